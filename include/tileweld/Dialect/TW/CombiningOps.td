@@ -1,0 +1,59 @@
+#ifndef TILEWELD_DIALECT_TW_COMBININGOPS_TD
+#define TILEWELD_DIALECT_TW_COMBININGOPS_TD
+
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "tileweld/Dialect/TW/TWAttributes.td"
+
+def TW_ReduceOp : TW_Op<"reduce", [Pure]> {
+  let summary = "Combines elements along some axes";
+  let description = [{
+    The result drops `axes`, which must be strictly increasing. An empty axis
+    yields the identity of `kind`. NaN wins in `max` and `min`, the only kinds
+    that take bools. The combining order is unspecified, so rounding may differ
+    between schedules.
+
+        %s = tw.reduce sum %x over [1] : tensor<8x64xf32> -> tensor<8xf32>
+  }];
+  let arguments = (ins TW_CombiningKind:$kind, TW_Tensor:$input,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs TW_Tensor:$result);
+  let assemblyFormat = [{
+    $kind $input `over` $axes attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasCanonicalizeMethod = 1;
+  let hasFolder = 1;
+  let hasVerifier = 1;
+}
+
+def TW_ScanOp : TW_Op<"scan", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Running combination along one axis";
+  let description = [{
+    Element `i` along `axis` combines the input's elements 0 to `i`. A reversed
+    or exclusive scan is this op between `tw.view`s.
+  }];
+  let arguments = (ins TW_CombiningKind:$kind, TW_NumberTensor:$input,
+                       I64Attr:$axis);
+  let results = (outs TW_NumberTensor:$result);
+  let assemblyFormat = "$kind $input `axis` $axis attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def TW_ScatterOp : TW_Op<"scatter", [Pure]> {
+  let summary = "Combines rows into the rows that `indices` name";
+  let description = [{
+    `updates` is `N x C`, `indices` is `N` and the result `M x C`. Row `m` of the
+    result combines the rows of `updates` whose index is `m`; with none, it is
+    the identity of `kind`. Indices that are negative or out of range are
+    skipped.
+  }];
+  let arguments = (ins TW_CombiningKind:$kind, TW_NumberTensor:$updates,
+                       TW_IntegerTensor:$indices);
+  let results = (outs TW_NumberTensor:$result);
+  let assemblyFormat = [{
+    $kind $updates `at` $indices attr-dict `:` type($updates) `,` type($indices)
+    `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // TILEWELD_DIALECT_TW_COMBININGOPS_TD

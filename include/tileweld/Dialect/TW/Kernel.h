@@ -1,0 +1,42 @@
+// The attributes that describe a kernel function's interface.
+
+#ifndef TILEWELD_DIALECT_TW_KERNEL_H
+#define TILEWELD_DIALECT_TW_KERNEL_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <optional>
+
+namespace tileweld {
+
+constexpr llvm::StringLiteral kNameAttr = "tw.name";
+constexpr llvm::StringLiteral kUpdatesAttr = "tw.updates";
+constexpr llvm::StringLiteral kFakeAttr = "tw.fake";
+constexpr llvm::StringLiteral kComplexAttr = "tw.complex";
+constexpr llvm::StringLiteral kSymbolsAttr = "tw.symbols";
+/// On a tiled kernel: the workspace's size, as an affine map of the symbols.
+constexpr llvm::StringLiteral kWorkspaceBytesAttr = "tw.workspace_bytes";
+/// On a distributed kernel: it has work for more than one thread.
+constexpr llvm::StringLiteral kParallelAttr = "tw.parallel";
+
+/// The argument into which result `result` is stored, if any.
+inline std::optional<unsigned> getUpdatedArgument(mlir::func::FuncOp kernel,
+                                                  unsigned result) {
+  if (auto index =
+          kernel.getResultAttrOfType<mlir::IntegerAttr>(result, kUpdatesAttr))
+    return index.getInt();
+  return std::nullopt;
+}
+
+inline bool isFakeResult(mlir::func::FuncOp kernel, unsigned result) {
+  return kernel.getResultAttr(result, kFakeAttr) != nullptr;
+}
+
+inline unsigned getNumSymbols(mlir::func::FuncOp kernel) {
+  auto names = kernel->getAttrOfType<mlir::ArrayAttr>(kSymbolsAttr);
+  return names ? names.size() : 0;
+}
+
+} // namespace tileweld
+
+#endif // TILEWELD_DIALECT_TW_KERNEL_H

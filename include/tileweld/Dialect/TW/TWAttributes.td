@@ -1,0 +1,75 @@
+#ifndef TILEWELD_DIALECT_TW_TWATTRIBUTES_TD
+#define TILEWELD_DIALECT_TW_TWATTRIBUTES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "tileweld/Dialect/TW/TWBase.td"
+
+def TW_CombiningKind : I32EnumAttr<"CombiningKind", "how elements combine", [
+    I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Product", 1, "product">,
+    I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">]> {
+  let cppNamespace = "::tileweld";
+}
+
+def TW_Predicate : I32EnumAttr<"Predicate", "comparison", [
+    I32EnumAttrCase<"EQ", 0, "eq">, I32EnumAttrCase<"NE", 1, "ne">,
+    I32EnumAttrCase<"LT", 2, "lt">, I32EnumAttrCase<"LE", 3, "le">,
+    I32EnumAttrCase<"GT", 4, "gt">, I32EnumAttrCase<"GE", 5, "ge">]> {
+  let cppNamespace = "::tileweld";
+}
+
+def TW_TilePart : I32EnumAttr<"TilePart", "the part of a fusion that a tile runs", [
+    I32EnumAttrCase<"Whole", 0, "whole">, I32EnumAttrCase<"Partial", 1, "partial">,
+    I32EnumAttrCase<"Combine", 2, "combine">]> {
+  let cppNamespace = "::tileweld";
+}
+
+def TW_ExtentsAttr : AttrDef<TW_Dialect, "Extents"> {
+  let mnemonic = "extents";
+  let summary = "Says what each `?` of a tensor type stands for";
+  let description = [{
+    A tensor encoding with one expression of the kernel's symbols for each
+    dynamic axis, so that verifiers can compare symbolic shapes.
+
+        tensor<?x768xf32, #tw.extents<()[s0, s1] -> (s0 * s1)>>
+  }];
+  let parameters = (ins "::mlir::AffineMap":$map);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "How one fusion is cut into tasks and vectors";
+  let description = [{
+    `tile` and `vector` have one entry for each of the fusion's loops, which
+    `tileweld-compile --explain` lists.
+
+    - `tile`: the iterations of each loop in one task; 0 is the whole loop.
+      Cutting a reduced loop splits the reduction, and a second step combines
+      the parts.
+    - `vector`: the iterations of each loop that one step handles at once. A
+      step wider than a register is unrolled; one that spans several loops
+      shuffles in registers.
+    - `block`: if not 0, a reduction takes this many iterations of its outermost
+      reduced loop across the whole tile before the next ones, which walks a
+      column reduction's memory in order.
+    - `keep`: a row program keeps values between passes instead of recomputing.
+    - `stream`: results bypass the cache where their alignment allows.
+    - `prefetch`: how many bytes ahead inputs are prefetched; 0 for none.
+
+    ```
+    #tw.schedule<tile = [64, 0], vector = [1, 32], keep = true>
+    ```
+  }];
+  let parameters = (ins
+    "::mlir::DenseI64ArrayAttr":$tile,
+    "::mlir::DenseI64ArrayAttr":$vector,
+    DefaultValuedParameter<"int64_t", "0">:$block,
+    DefaultValuedParameter<"bool", "false">:$keep,
+    DefaultValuedParameter<"bool", "false">:$stream,
+    DefaultValuedParameter<"int64_t", "0">:$prefetch);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // TILEWELD_DIALECT_TW_TWATTRIBUTES_TD

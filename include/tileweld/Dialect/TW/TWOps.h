@@ -1,0 +1,45 @@
+// The `tw` dialect: its attributes, traits and ops.
+
+#ifndef TILEWELD_DIALECT_TW_TWOPS_H
+#define TILEWELD_DIALECT_TW_TWOPS_H
+
+#include "tileweld/Dialect/TW/Shape.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "tileweld/Dialect/TW/TWDialect.h.inc"
+#include "tileweld/Dialect/TW/TWEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tileweld/Dialect/TW/TWAttributes.h.inc"
+
+namespace tileweld {
+
+mlir::LogicalResult verifyPointwise(mlir::Operation *op);
+
+template <typename ConcreteType>
+struct Pointwise : mlir::OpTrait::TraitBase<ConcreteType, Pointwise> {
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
+    return verifyPointwise(op);
+  }
+};
+
+template <typename ConcreteType>
+struct Composite : mlir::OpTrait::TraitBase<ConcreteType, Composite> {};
+
+/// The value that leaves any element unchanged when combined with it.
+mlir::TypedAttr getIdentity(CombiningKind kind, mlir::Type elementType);
+
+} // namespace tileweld
+
+#define GET_OP_CLASSES
+#include "tileweld/Dialect/TW/TWOps.h.inc"
+
+#endif // TILEWELD_DIALECT_TW_TWOPS_H

@@ -1,0 +1,40 @@
+// What the compiler knows about the processor that it compiles for.
+
+#ifndef TILEWELD_SCHEDULE_TARGETDESCRIPTION_H
+#define TILEWELD_SCHEDULE_TARGETDESCRIPTION_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace tileweld {
+
+struct TargetDescription {
+  /// Looks up `native` or an LLVM CPU. `threads` of 0 means this host's count.
+  static llvm::Expected<TargetDescription> lookup(llvm::StringRef name,
+                                                  unsigned threads = 0);
+
+  bool hasFeature(llvm::StringRef feature) const;
+
+  std::string triple;
+  /// LLVM's name of the CPU; never `native`.
+  std::string cpu;
+  /// Every LLVM feature that code may use, sorted, without a leading `+`.
+  std::vector<std::string> features;
+
+  unsigned threads = 1;
+  int64_t vectorBytes = 16;
+  int64_t vectorRegisters = 16;
+  bool hasFma = false;
+  /// Whether the processor converts between `f16` and `f32`.
+  bool hasHalfConversion = false;
+  int64_t l1Bytes = 32 << 10;
+  int64_t l2Bytes = 512 << 10;
+  int64_t lastLevelBytes = 32 << 20;
+};
+
+} // namespace tileweld
+
+#endif // TILEWELD_SCHEDULE_TARGETDESCRIPTION_H

@@ -1,0 +1,66 @@
+#ifndef TILEWELD_TRANSFORMS_PASSES_TD
+#define TILEWELD_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def DecomposePass : Pass<"tw-decompose", "::mlir::func::FuncOp"> {
+  let summary = "Rewrites composite ops into the few that the emitters know";
+  let description = [{
+    Leaves only pointwise, indexing and combining ops. The rewrites are the
+    numerically stable ones: a softmax subtracts the maximum, and a variance is
+    taken of centred values.
+  }];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
+def WidenPass : Pass<"tw-widen", "::mlir::func::FuncOp"> {
+  let summary = "Moves `f16` and `bf16` arithmetic to `f32`";
+  let description = [{
+    Needs decomposed ops. Afterwards 16-bit floats are only cast and rearranged,
+    and each rounding is a `tw.cast`, so the results do not depend on which
+    values later go through memory.
+  }];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
+def FusePass : Pass<"tw-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Groups ops into fusions that each run as one loop nest";
+  let description = [{
+    Needs decomposed, widened ops. Leaves nothing but `tw.fusion`s in the
+    kernel, with each result produced by one of them. An in-place update that
+    would overwrite values still to be read gets a copy of its own.
+  }];
+  let options = [
+    Option<"explain", "explain", "bool", "false",
+           "Emit a remark for each value that goes through memory">,
+  ];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
+def SchedulePass : Pass<"tw-schedule", "::mlir::func::FuncOp"> {
+  let summary = "Gives the analytic default to each fusion with no schedule";
+  let options = [
+    Option<"target", "target", "std::string", "\"native\"",
+           "`native` or the name of an LLVM CPU">,
+    Option<"threads", "threads", "unsigned", "0",
+           "The threads to schedule for; 0 is this host's count">,
+  ];
+}
+
+def TilePass : Pass<"tw-tile", "::mlir::func::FuncOp"> {
+  let summary = "Splits each fusion into the tasks that its schedule names";
+  let description = [{
+    Needs a `#tw.schedule` on every fusion, never picks a size itself, and fails
+    on a schedule that does not fit. Leaves an `scf.forall` of `tw.tile`s for
+    each fusion, with a `tw.barrier` between those that depend on each other.
+
+    The kernel then takes flat buffers (inputs, outputs, workspace) followed by
+    its symbolic extents, and `tw.workspace_bytes` gives the workspace's size.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+  ];
+}
+
+#endif // TILEWELD_TRANSFORMS_PASSES_TD

@@ -1,0 +1,3 @@
+add_tileweld_library(TileweldDriver USES
+  TileweldConversion TileweldImport TileweldReference TileweldTarget
+  TileweldTransforms TileweldTuning)

@@ -1,0 +1,1 @@
+add_tileweld_library(TileweldImport USES TileweldDialect nlohmann_json::nlohmann_json)

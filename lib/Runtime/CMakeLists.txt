@@ -1,0 +1,1 @@
+add_tileweld_library(TileweldRuntime NO_MLIR USES nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+add_tileweld_library(TileweldTarget USES TileweldRuntime lldELF lldCommon)

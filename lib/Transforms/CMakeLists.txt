@@ -1,0 +1,1 @@
+add_tileweld_library(TileweldTransforms USES TileweldSchedule)
