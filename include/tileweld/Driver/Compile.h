@@ -1,0 +1,82 @@
+// From a kernel file to a library, whole or stage by stage.
+
+#ifndef TILEWELD_DRIVER_COMPILE_H
+#define TILEWELD_DRIVER_COMPILE_H
+
+#include "tileweld/Dialect/TW/TWOps.h"
+#include "tileweld/Target/Artifacts.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <memory>
+#include <string>
+
+namespace tileweld {
+
+struct CompileOptions {
+  /// `native` or the name of an LLVM CPU.
+  std::string target = "native";
+  /// The threads to schedule for; 0 is this host's count.
+  unsigned threads = 0;
+  bool fastMath = false;
+  /// Have `tw-fuse` emit its remarks.
+  bool explain = false;
+  /// Run the verifier after every pass, to find a fault of the compiler.
+  bool verifyEach = false;
+};
+
+// The stages report errors as diagnostics of the module's context. A context
+// serves one thread at a time; to build on several, give each its own context
+// and a `copyKernel`.
+
+/// A context with the dialects that the stages need, and no thread pool.
+std::unique_ptr<mlir::MLIRContext> createContext();
+
+/// Reads and verifies `tw` IR if the name ends in `.mlir`, else kernel JSON.
+/// The module holds one kernel. Null on failure.
+mlir::OwningOpRef<mlir::ModuleOp> loadKernel(llvm::StringRef path,
+                                             mlir::MLIRContext &context);
+
+/// The same module in another context. Only reads `module`.
+mlir::OwningOpRef<mlir::ModuleOp> copyKernel(mlir::ModuleOp module,
+                                             mlir::MLIRContext &context);
+
+/// The one public function of a loaded module.
+mlir::func::FuncOp getKernel(mlir::ModuleOp module);
+/// The kernel's fusions, in order.
+llvm::SmallVector<FusionOp> getFusions(mlir::ModuleOp module);
+
+/// Runs the pipeline through `tw-fuse`. A fused module stays as it is.
+mlir::LogicalResult prepareKernel(mlir::ModuleOp module,
+                                  const CompileOptions &options);
+
+/// The name, arguments and symbols of a kernel that is not yet tiled.
+Manifest describeKernel(mlir::func::FuncOp kernel);
+
+/// Gives the default to each fusion with no schedule, lowers the prepared
+/// module in place, and links it. `writeArtifacts` stores the result.
+mlir::FailureOr<Artifacts> buildKernel(mlir::ModuleOp module,
+                                       const CompileOptions &options);
+
+/// What `tileweld-compile` is asked to do.
+struct CompileJob {
+  std::string inputPath;
+  std::string libraryPath;
+  CompileOptions options;
+  /// The text of one `#tw.schedule` for each fusion, if not empty.
+  std::string schedules;
+  /// The tuning database; empty for the default one.
+  std::string databasePath;
+  bool useDatabase = true;
+};
+
+/// Runs all stages and writes the files. Diagnostics go to `errors`, and what
+/// `explain` asks for to `report`.
+mlir::LogicalResult compile(const CompileJob &job, llvm::raw_ostream &report,
+                            llvm::raw_ostream &errors);
+
+} // namespace tileweld
+
+#endif // TILEWELD_DRIVER_COMPILE_H

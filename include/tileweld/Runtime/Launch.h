@@ -1,0 +1,81 @@
+// Loads a compiled kernel and calls it.
+
+#ifndef TILEWELD_RUNTIME_LAUNCH_H
+#define TILEWELD_RUNTIME_LAUNCH_H
+
+#include "tileweld/Runtime/Manifest.h"
+#include "tileweld/Runtime/Tensor.h"
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace tileweld {
+
+/// The memory of one call. It serves every library with the same arguments, so
+/// a tuner can keep it while candidates change.
+class KernelArguments {
+public:
+  /// Takes the inputs, which must match the manifest, and allocates poisoned
+  /// outputs and workspace.
+  static Result<KernelArguments> create(const Manifest &manifest,
+                                        std::vector<Tensor> inputs,
+                                        std::vector<int64_t> dims = {});
+
+  /// Grows the workspace, if need be, to what `manifest` asks for.
+  Status reserveWorkspace(const Manifest &manifest);
+  /// Gives each input that the kernel assigns to its first value again.
+  void restoreInputs();
+  /// Poisons the outputs and the workspace.
+  void poisonOutputs();
+
+  /// One for each argument of the manifest.
+  std::span<Tensor> getTensors() { return tensors; }
+  std::span<const Tensor> getTensors() const { return tensors; }
+  void *const *getPointers() const { return pointers.data(); }
+  const std::vector<int64_t> &getDims() const { return dims; }
+
+private:
+  std::vector<Tensor> tensors;
+  /// For each input, its first value if the kernel assigns to it.
+  std::vector<Tensor> originals;
+  Tensor workspace;
+  std::vector<void *> pointers;
+  std::vector<int64_t> dims;
+};
+
+class KernelLibrary {
+public:
+  /// Reads the manifest beside the library.
+  static Result<KernelLibrary> load(const std::filesystem::path &path);
+  /// The loader knows a library by its path, so give each of those that are
+  /// loaded at one time its own.
+  static Result<KernelLibrary> load(const std::filesystem::path &path,
+                                    Manifest manifest);
+
+  const Manifest &getManifest() const { return manifest; }
+
+  Status run(const KernelArguments &arguments) const;
+  /// The bare call, for timing; returns an `EntryStatus`.
+  int32_t call(const KernelArguments &arguments) const {
+    return entry(arguments.getPointers(), arguments.getDims().data(), nullptr);
+  }
+
+private:
+  struct Unload {
+    void operator()(void *handle) const;
+  };
+
+  Manifest manifest;
+  std::unique_ptr<void, Unload> handle;
+  int32_t (*entry)(void *const *, const int64_t *, void *) = nullptr;
+};
+
+/// Sets the threads of the kernels that this thread calls from now on, as
+/// `OMP_NUM_THREADS` would. Does nothing where there is no OpenMP runtime.
+void setKernelThreads(unsigned threads);
+
+} // namespace tileweld
+
+#endif // TILEWELD_RUNTIME_LAUNCH_H

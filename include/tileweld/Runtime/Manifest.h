@@ -1,0 +1,106 @@
+// What a caller needs to know about a compiled kernel.
+
+#ifndef TILEWELD_RUNTIME_MANIFEST_H
+#define TILEWELD_RUNTIME_MANIFEST_H
+
+#include "tileweld/Runtime/ElementType.h"
+#include "tileweld/Runtime/Result.h"
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tileweld {
+
+constexpr int kManifestVersion = 1;
+
+/// What a kernel's entry returns.
+enum class EntryStatus : uint8_t {
+  Success = 0,
+  /// The processor lacks instructions of the target.
+  UnsupportedProcessor = 1,
+  /// `dims` is null, or holds an extent that is negative or too large.
+  BadExtents = 2,
+};
+
+/// A size as a function of the kernel's symbolic extents.
+struct SizeExpr {
+  enum class Kind : uint8_t {
+    Constant,
+    Symbol,
+    Add,
+    Mul,
+    FloorDiv,
+    CeilDiv,
+    Mod
+  };
+
+  /// Empty on overflow or a divisor that is not positive.
+  std::optional<int64_t> evaluate(std::span<const int64_t> dims) const;
+
+  Kind kind = Kind::Constant;
+  /// The constant, or the symbol's position.
+  int64_t value = 0;
+  /// Two, for the other kinds.
+  std::vector<SizeExpr> operands = {};
+};
+
+enum class ArgumentRole : uint8_t {
+  Input,
+  /// An input that the kernel also assigns to.
+  InOut,
+  Output,
+  /// An output that takes a slot but is never written.
+  Unused,
+};
+
+struct Argument {
+  bool isRead() const {
+    return role == ArgumentRole::Input || role == ArgumentRole::InOut;
+  }
+  bool isWritten() const {
+    return role == ArgumentRole::InOut || role == ArgumentRole::Output;
+  }
+  Result<std::vector<int64_t>> getShape(std::span<const int64_t> dims) const;
+
+  std::string name;
+  ArgumentRole role = ArgumentRole::Input;
+  ElementType type = ElementType::F32;
+  /// With the last axis, of extent 2, if the tensor is complex.
+  std::vector<SizeExpr> shape;
+  bool isComplex = false;
+};
+
+struct Manifest {
+  static Result<Manifest> parse(std::string_view json);
+  static Result<Manifest> read(const std::filesystem::path &path);
+  std::string toJson() const;
+
+  /// The kernel's name as its file gives it; any text.
+  std::string name;
+  /// The exported function; a C identifier.
+  std::string entry;
+  /// The inputs, then the outputs. The workspace follows them in `args`.
+  std::vector<Argument> arguments;
+  /// The names of the symbolic extents, in the order of `dims`.
+  std::vector<std::string> symbols;
+  SizeExpr workspaceBytes;
+
+  std::string triple;
+  std::string cpu;
+  std::vector<std::string> features;
+  /// The thread count that the schedules were made for.
+  unsigned threads = 1;
+  bool fastMath = false;
+  /// The text of each fusion's `#tw.schedule`.
+  std::vector<std::string> schedules;
+};
+
+/// `DIR/NAME.manifest.json` for `DIR/NAME.so`.
+std::filesystem::path getManifestPath(const std::filesystem::path &library);
+
+} // namespace tileweld
+
+#endif // TILEWELD_RUNTIME_MANIFEST_H

@@ -1,0 +1,34 @@
+// The files of a compiled kernel.
+
+#ifndef TILEWELD_TARGET_ARTIFACTS_H
+#define TILEWELD_TARGET_ARTIFACTS_H
+
+#include "tileweld/Runtime/Manifest.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace tileweld {
+
+struct Artifacts {
+  Manifest manifest;
+  /// The bytes of the shared library.
+  std::string library;
+};
+
+/// Fails if `libraryPath` or a file beside it could not be written, or is one
+/// of `inputPaths`.
+llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
+                             llvm::ArrayRef<std::string> inputPaths);
+
+/// Writes `NAME.so`, `NAME.h` and `NAME.manifest.json`: all of them or, leaving
+/// earlier files as they were, none.
+llvm::Error writeArtifacts(const Artifacts &artifacts,
+                           llvm::StringRef libraryPath);
+
+} // namespace tileweld
+
+#endif // TILEWELD_TARGET_ARTIFACTS_H
