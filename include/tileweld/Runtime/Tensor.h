@@ -22,9 +22,11 @@ public:
   /// An empty tensor, of shape `[0]`.
   Tensor() = default;
   /// Aligned to `kTensorAlignment`, with undefined contents. Fails on a
-  /// negative extent or for want of memory.
-  static Result<Tensor> allocate(ElementType type, std::vector<int64_t> shape);
-  Result<Tensor> clone() const;
+  /// negative extent or for want of memory. Tensors of different `color` start
+  /// in different cache sets, so streaming through them together is not slowed.
+  static Result<Tensor> allocate(ElementType type, std::vector<int64_t> shape,
+                                 unsigned color = 0);
+  Result<Tensor> clone(unsigned color = 0) const;
 
   ElementType getType() const { return type; }
   const std::vector<int64_t> &getShape() const { return shape; }

@@ -1,0 +1,139 @@
+#include "tileweld/Runtime/Launch.h"
+
+#include <algorithm>
+#include <dlfcn.h>
+
+namespace tileweld {
+namespace {
+
+constexpr const char *kOpenMPLibrary = "libgomp.so.1";
+
+/// The runtime's threads outlive a kernel, so its code must never be unloaded.
+void *pinOpenMP(int flags) {
+  return dlopen(kOpenMPLibrary, RTLD_NOW | RTLD_NODELETE | flags);
+}
+
+Result<Tensor> placeArgument(const Argument &argument, const Tensor *given,
+                             std::span<const int64_t> dims, unsigned color) {
+  Result<std::vector<int64_t>> shape = argument.getShape(dims);
+  if (!shape)
+    return shape.fault();
+  if (!given)
+    return Tensor::allocate(argument.type, *shape, color);
+  if (given->getType() != argument.type || given->getShape() != *shape)
+    return Fault{"input '" + argument.name + "' must be " +
+                 describeTensor(argument.type, *shape) + ", not " +
+                 describeTensor(given->getType(), given->getShape())};
+  return given->clone(color);
+}
+
+} // namespace
+
+Result<KernelArguments> KernelArguments::create(const Manifest &manifest,
+                                                std::vector<Tensor> inputs,
+                                                std::vector<int64_t> dims) {
+  size_t numInputs =
+      std::ranges::count_if(manifest.arguments, &Argument::isRead);
+  if (inputs.size() != numInputs)
+    return Fault{"the kernel takes " + std::to_string(numInputs) +
+                 " inputs, not " + std::to_string(inputs.size())};
+  if (dims.size() != manifest.symbols.size())
+    return Fault{"the kernel has " + std::to_string(manifest.symbols.size()) +
+                 " symbolic extents, not " + std::to_string(dims.size())};
+
+  KernelArguments result;
+  for (const Argument &argument : manifest.arguments) {
+    size_t index = result.tensors.size();
+    Tensor *given = argument.isRead() ? &inputs[index] : nullptr;
+    Result<Tensor> tensor = placeArgument(argument, given, dims, index);
+    if (!tensor)
+      return tensor.fault();
+    if (argument.role == ArgumentRole::Input)
+      inputs[index] = Tensor();
+    result.pointers.push_back(tensor->data());
+    result.tensors.push_back(std::move(*tensor));
+  }
+  result.pointers.push_back(nullptr);
+  result.originals = std::move(inputs);
+  result.dims = std::move(dims);
+  result.poisonOutputs();
+  if (Status reserved = result.reserveWorkspace(manifest); !reserved)
+    return reserved.fault();
+  return result;
+}
+
+Status KernelArguments::reserveWorkspace(const Manifest &manifest) {
+  std::optional<int64_t> bytes = manifest.workspaceBytes.evaluate(dims);
+  if (!bytes)
+    return Fault{"the workspace's size overflows"};
+  if (workspace.data() && *bytes <= workspace.getNumBytes())
+    return {};
+  Result<Tensor> grown =
+      Tensor::allocate(ElementType::U8, {*bytes}, tensors.size());
+  if (!grown)
+    return grown.fault();
+  workspace = std::move(*grown);
+  workspace.poison();
+  pointers.back() = workspace.data();
+  return {};
+}
+
+void KernelArguments::restoreInputs() {
+  for (size_t i = 0; i < originals.size(); ++i)
+    std::copy_n(originals[i].data(), originals[i].getNumBytes(),
+                tensors[i].data());
+}
+
+void KernelArguments::poisonOutputs() {
+  for (Tensor &output : getTensors().subspan(originals.size()))
+    output.poison();
+  workspace.poison();
+}
+
+Result<KernelLibrary> KernelLibrary::load(const std::filesystem::path &path) {
+  Result<Manifest> manifest = Manifest::read(getManifestPath(path));
+  if (!manifest)
+    return manifest.fault();
+  return load(path, std::move(*manifest));
+}
+
+Result<KernelLibrary> KernelLibrary::load(const std::filesystem::path &path,
+                                          Manifest manifest) {
+  // Without a slash, the loader would search the system's folders instead.
+  std::filesystem::path located = path.has_parent_path() ? path : "." / path;
+  KernelLibrary library;
+  library.handle.reset(dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!library.handle)
+    return Fault{std::string(dlerror()) + " (compiled for " + manifest.triple +
+                 ")"};
+  pinOpenMP(RTLD_NOLOAD);
+  library.entry = reinterpret_cast<decltype(library.entry)>(
+      dlsym(library.handle.get(), manifest.entry.c_str()));
+  if (!library.entry)
+    return Fault{path.string() + ": has no function '" + manifest.entry +
+                 "', so the manifest belongs to another library"};
+  library.manifest = std::move(manifest);
+  return library;
+}
+
+Status KernelLibrary::run(const KernelArguments &arguments) const {
+  int32_t status = call(arguments);
+  if (status == static_cast<int32_t>(EntryStatus::Success))
+    return {};
+  if (status == static_cast<int32_t>(EntryStatus::UnsupportedProcessor))
+    return Fault{"this processor lacks instructions of " + manifest.cpu +
+                 "; compile for another --target"};
+  if (status == static_cast<int32_t>(EntryStatus::BadExtents))
+    return Fault{"a symbolic extent is negative or too large"};
+  return Fault{"the kernel returned " + std::to_string(status)};
+}
+
+void KernelLibrary::Unload::operator()(void *handle) const { dlclose(handle); }
+
+void setKernelThreads(unsigned threads) {
+  void *runtime = pinOpenMP(RTLD_LOCAL);
+  if (void *set = runtime ? dlsym(runtime, "omp_set_num_threads") : nullptr)
+    reinterpret_cast<void (*)(int)>(set)(static_cast<int>(threads));
+}
+
+} // namespace tileweld

@@ -1,0 +1,247 @@
+#include "tileweld/Runtime/Manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+namespace tileweld {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// In the order of `ArgumentRole` and `SizeExpr::Kind`.
+constexpr std::array<std::string_view, 4> kRoles{"input", "inout", "output",
+                                                 "unused"};
+constexpr std::array<std::string_view, 7> kOperators{
+    "constant", "dim", "+", "*", "floordiv", "ceildiv", "mod"};
+/// Far beyond what the compiler writes, and well within the stack.
+constexpr int kMaxExprDepth = 1000;
+
+Json writeSize(const SizeExpr &size) {
+  if (size.kind == SizeExpr::Kind::Constant)
+    return size.value;
+  Json list = Json::array({kOperators[static_cast<size_t>(size.kind)]});
+  if (size.kind == SizeExpr::Kind::Symbol)
+    list.push_back(size.value);
+  for (const SizeExpr &operand : size.operands)
+    list.push_back(writeSize(operand));
+  return list;
+}
+
+Json writeArgument(const Argument &argument) {
+  Json shape = Json::array();
+  for (const SizeExpr &extent : argument.shape)
+    shape.push_back(writeSize(extent));
+  Json json{{"name", argument.name},
+            {"role", kRoles[static_cast<size_t>(argument.role)]},
+            {"type", getTypeName(argument.type)},
+            {"shape", shape}};
+  if (argument.isComplex)
+    json["complex"] = true;
+  return json;
+}
+
+/// Reads on past a fault and remembers the first, so that callers check once.
+class Reader {
+public:
+  Result<Manifest> read(const Json &json) {
+    Manifest manifest;
+    int64_t version = getInteger(json, "version");
+    if (version != kManifestVersion)
+      reject("its version is " + std::to_string(version) + ", not " +
+             std::to_string(kManifestVersion));
+    manifest.name = getString(json, "name");
+    manifest.entry = getString(json, "entry");
+    manifest.symbols = getStrings(json, "dims");
+    numSymbols = static_cast<int64_t>(manifest.symbols.size());
+    for (const Json &argument : get(json, "arguments", &Json::is_array))
+      manifest.arguments.push_back(readArgument(argument));
+    if (!std::ranges::is_partitioned(manifest.arguments, &Argument::isRead))
+      reject("an input follows an output");
+    manifest.workspaceBytes = readSize(get(json, "workspace_bytes"));
+
+    const Json &target = get(json, "target", &Json::is_object);
+    manifest.triple = getString(target, "triple");
+    manifest.cpu = getString(target, "cpu");
+    manifest.features = getStrings(target, "features");
+    manifest.threads = getInteger(target, "threads");
+    manifest.fastMath = get(json, "fast_math", &Json::is_boolean) == true;
+    manifest.schedules = getStrings(json, "schedules");
+    if (!fault.empty())
+      return Fault{"not a valid manifest: " + fault};
+    return manifest;
+  }
+
+private:
+  void reject(const std::string &reason) {
+    if (fault.empty())
+      fault = reason;
+  }
+
+  /// Null if the key is missing or its value fails `hasType`.
+  const Json &get(const Json &object, const std::string &key,
+                  bool (Json::*hasType)() const = nullptr) {
+    auto found = object.find(key);
+    if (found != object.end() && (!hasType || (*found.*hasType)()))
+      return *found;
+    reject("'" + key + "' is missing or of the wrong type");
+    return null;
+  }
+
+  int64_t getInteger(const Json &object, const std::string &key) {
+    const Json &value = get(object, key, &Json::is_number_integer);
+    return value.is_null() ? 0 : value.get<int64_t>();
+  }
+
+  std::string getString(const Json &object, const std::string &key) {
+    const Json &value = get(object, key, &Json::is_string);
+    return value.is_null() ? "" : value.get<std::string>();
+  }
+
+  std::vector<std::string> getStrings(const Json &object,
+                                      const std::string &key) {
+    std::vector<std::string> strings;
+    for (const Json &value : get(object, key, &Json::is_array)) {
+      if (value.is_string())
+        strings.push_back(value.get<std::string>());
+      else
+        reject("'" + key + "' must hold strings");
+    }
+    return strings;
+  }
+
+  SizeExpr readSize(const Json &json, int depth = 0) {
+    if (json.is_number_integer())
+      return {SizeExpr::Kind::Constant, json.get<int64_t>()};
+    if (json.is_array() && !json.empty() && json[0].is_string() &&
+        depth < kMaxExprDepth) {
+      const auto *name =
+          std::ranges::find(kOperators, json[0].get<std::string>());
+      auto kind = static_cast<SizeExpr::Kind>(name - kOperators.begin());
+      if (kind == SizeExpr::Kind::Symbol && json.size() == 2 &&
+          json[1].is_number_unsigned() && json[1] < numSymbols)
+        return {kind, json[1].get<int64_t>()};
+      if (kind > SizeExpr::Kind::Symbol && name != kOperators.end() &&
+          json.size() == 3) {
+        SizeExpr size{kind};
+        size.operands.push_back(readSize(json[1], depth + 1));
+        size.operands.push_back(readSize(json[2], depth + 1));
+        return size;
+      }
+    }
+    reject("a size is neither an integer nor an expression of 'dims'");
+    return {};
+  }
+
+  Argument readArgument(const Json &json) {
+    Argument argument;
+    argument.name = getString(json, "name");
+    const auto *role = std::ranges::find(kRoles, getString(json, "role"));
+    std::optional<ElementType> type = parseTypeName(getString(json, "type"));
+    if (role == kRoles.end() || !type) {
+      reject("'" + argument.name + "' has an unknown role or type");
+      return argument;
+    }
+    argument.role = static_cast<ArgumentRole>(role - kRoles.begin());
+    argument.type = *type;
+    for (const Json &extent : get(json, "shape", &Json::is_array))
+      argument.shape.push_back(readSize(extent));
+    argument.isComplex = json.contains("complex") &&
+                         get(json, "complex", &Json::is_boolean) == true;
+    return argument;
+  }
+
+  const Json null;
+  int64_t numSymbols = 0;
+  std::string fault;
+};
+
+} // namespace
+
+std::optional<int64_t> SizeExpr::evaluate(std::span<const int64_t> dims) const {
+  if (kind == Kind::Constant)
+    return value;
+  if (kind == Kind::Symbol)
+    return value < std::ssize(dims) ? std::optional(dims[value]) : std::nullopt;
+  std::optional<int64_t> lhs = operands[0].evaluate(dims);
+  std::optional<int64_t> rhs = operands[1].evaluate(dims);
+  if (!lhs || !rhs)
+    return std::nullopt;
+  if (kind == Kind::Add || kind == Kind::Mul) {
+    int64_t result = 0;
+    bool overflows = kind == Kind::Add
+                         ? __builtin_add_overflow(*lhs, *rhs, &result)
+                         : __builtin_mul_overflow(*lhs, *rhs, &result);
+    return overflows ? std::nullopt : std::optional(result);
+  }
+  if (*rhs <= 0)
+    return std::nullopt;
+  int64_t remainder = *lhs % *rhs;
+  if (kind == Kind::Mod)
+    return remainder < 0 ? remainder + *rhs : remainder;
+  return *lhs / *rhs +
+         (kind == Kind::CeilDiv ? remainder > 0 : -(remainder < 0));
+}
+
+Result<std::vector<int64_t>>
+Argument::getShape(std::span<const int64_t> dims) const {
+  std::vector<int64_t> extents;
+  for (const SizeExpr &size : shape) {
+    std::optional<int64_t> extent = size.evaluate(dims);
+    if (!extent || *extent < 0)
+      return Fault{"the given extents leave '" + name + "' no valid shape"};
+    extents.push_back(*extent);
+  }
+  return extents;
+}
+
+Result<Manifest> Manifest::parse(std::string_view json) {
+  Json parsed = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  if (!parsed.is_object())
+    return Fault{"not a valid manifest: expected a JSON object"};
+  return Reader().read(parsed);
+}
+
+Result<Manifest> Manifest::read(const std::filesystem::path &path) {
+  std::ifstream file(path);
+  if (!file)
+    return Fault{path.string() + ": " + std::generic_category().message(errno)};
+  std::ostringstream text;
+  text << file.rdbuf();
+  Result<Manifest> manifest = parse(text.view());
+  if (!manifest)
+    return Fault{path.string() + ": " + manifest.fault().message};
+  return manifest;
+}
+
+std::string Manifest::toJson() const {
+  Json argumentList = Json::array();
+  for (const Argument &argument : arguments)
+    argumentList.push_back(writeArgument(argument));
+  Json json{{"version", kManifestVersion},
+            {"name", name},
+            {"entry", entry},
+            {"arguments", argumentList},
+            {"dims", symbols},
+            {"workspace_bytes", writeSize(workspaceBytes)},
+            {"target",
+             {{"triple", triple},
+              {"cpu", cpu},
+              {"features", features},
+              {"threads", threads}}},
+            {"fast_math", fastMath},
+            {"schedules", schedules}};
+  // A name from an `.mlir` file need not be UTF-8.
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::filesystem::path getManifestPath(const std::filesystem::path &library) {
+  return std::filesystem::path(library).replace_extension(".manifest.json");
+}
+
+} // namespace tileweld
