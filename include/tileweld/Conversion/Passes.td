@@ -50,7 +50,16 @@ def ExpandMathPass : Pass<"tw-expand-math", "::mlir::ModuleOp"> {
 
 def LowerToLLVMPass : Pass<"tw-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Converts emitted loops to the LLVM dialect";
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let description = [{
+    Needs one-dimensional vectors and expanded math. Indices are 64 bits wide,
+    and a memref argument becomes the fields of its descriptor, with its
+    `llvm.noalias` on the pointer that is accessed. Private functions become
+    internal. Fails on an op that it cannot convert.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect",
+  ];
 }
 
 #endif // TILEWELD_CONVERSION_PASSES_TD

@@ -1,0 +1,168 @@
+#include "Pointwise.h"
+
+#include "Lanes.h"
+#include "PointwiseArithmetic.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+/// Whether `op` is a product that may skip its rounding. A second user would
+/// see another value, and `x * y - max(x * y)` would no longer reach 0.
+bool isFusibleProduct(Operation *op) {
+  if (!isa_and_present<MulOp>(op) || !op->hasOneUse())
+    return false;
+  Operation *user = *op->user_begin();
+  if (auto reduce = dyn_cast<ReduceOp>(user))
+    return reduce.getKind() == CombiningKind::Sum;
+  return isa<AddOp, SubOp>(user);
+}
+
+bool hasFusibleOperand(Operation *op) {
+  return llvm::any_of(op->getOperands(), [](Value operand) {
+    return isFusibleProduct(operand.getDefiningOp());
+  });
+}
+
+/// Lets the op that just computed `result` become part of an FMA.
+Lanes allowFmaIf(bool allowed, Lanes result) {
+  auto op = Value(result).getDefiningOp<arith::ArithFastMathInterface>();
+  if (allowed && op)
+    op->setAttr(op.getFastMathAttrName(),
+                arith::FastMathFlagsAttr::get(op.getContext(),
+                                              arith::FastMathFlags::contract));
+  return result;
+}
+
+Lanes emitMax(Lanes lhs, Lanes rhs, bool isUnsigned) {
+  if (lhs.isFloat())
+    return lhs.apply<arith::MaximumFOp>(rhs);
+  return isUnsigned || lhs.getBitWidth() == 1 ? lhs.apply<arith::MaxUIOp>(rhs)
+                                              : lhs.apply<arith::MaxSIOp>(rhs);
+}
+
+Lanes emitMin(Lanes lhs, Lanes rhs, bool isUnsigned) {
+  if (lhs.isFloat())
+    return lhs.apply<arith::MinimumFOp>(rhs);
+  return isUnsigned || lhs.getBitWidth() == 1 ? lhs.apply<arith::MinUIOp>(rhs)
+                                              : lhs.apply<arith::MinSIOp>(rhs);
+}
+
+Lanes emitSign(Lanes x, bool isUnsigned) {
+  if (isUnsigned)
+    return emitMin(x, x.splat(1), isUnsigned);
+  if (!x.isFloat())
+    return x.atLeast(-1).atMost(1);
+  return select(x > 0, 1, select(x < 0, -1, abs(x)));
+}
+
+Lanes emitCompare(Predicate predicate, Lanes lhs, Lanes rhs, bool isUnsigned) {
+  bool asUnsigned = isUnsigned || lhs.getBitWidth() == 1;
+  switch (predicate) {
+  case Predicate::EQ:
+    return lhs == rhs;
+  case Predicate::NE:
+    return lhs != rhs;
+  case Predicate::LT:
+    return asUnsigned ? lhs.lessUnsigned(rhs) : lhs < rhs;
+  case Predicate::LE:
+    return asUnsigned ? !rhs.lessUnsigned(lhs) : lhs <= rhs;
+  case Predicate::GT:
+    return asUnsigned ? rhs.lessUnsigned(lhs) : lhs > rhs;
+  case Predicate::GE:
+    return asUnsigned ? !lhs.lessUnsigned(rhs) : lhs >= rhs;
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+Value emitUnary(Operation *op, Lanes x, bool isUnsigned) {
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](AbsOp) { return isUnsigned ? x : abs(x); })
+      .Case([&](SignOp) { return emitSign(x, isUnsigned); })
+      .Case([&](NegOp) { return -x; })
+      .Case([&](NotOp) { return !x; })
+      .Case([&](FloorOp) { return x.apply<math::FloorOp>(); })
+      .Case([&](RoundOp) { return x.apply<math::RoundEvenOp>(); })
+      .Case([&](SqrtOp) { return x.apply<math::SqrtOp>(); })
+      .Case([&](RsqrtOp) { return x.apply<math::RsqrtOp>(); })
+      .Case([&](ExpOp) { return x.apply<math::ExpOp>(); })
+      .Case([&](Expm1Op) { return x.apply<math::ExpM1Op>(); })
+      .Case([&](LogOp) { return x.apply<math::LogOp>(); })
+      .Case([&](Log1pOp) { return x.apply<math::Log1pOp>(); })
+      .Case([&](TanhOp) { return x.apply<math::TanhOp>(); })
+      .Case([&](ErfOp) { return x.apply<math::ErfOp>(); })
+      .Case([&](ErfcOp) { return x.apply<math::ErfcOp>(); })
+      .Case([&](SinOp) { return x.apply<math::SinOp>(); })
+      .Case([&](CosOp) { return x.apply<math::CosOp>(); })
+      .Case([&](AsinOp) { return x.apply<math::AsinOp>(); })
+      .Case([&](AcosOp) { return x.apply<math::AcosOp>(); })
+      .Case([&](AtanOp) { return x.apply<math::AtanOp>(); })
+      .Case([&](AsinhOp) { return x.apply<math::AsinhOp>(); })
+      .Case([&](AcoshOp) { return x.apply<math::AcoshOp>(); })
+      .Case([&](CastOp cast) {
+        return emitCast(x, getElementTypeOrSelf(cast.getInput()),
+                        getElementTypeOrSelf(cast.getResult()));
+      })
+      .DefaultUnreachable("unknown unary op");
+}
+
+Value emitBinary(Operation *op, Lanes x, Lanes y, bool isUnsigned) {
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](AddOp) { return allowFmaIf(hasFusibleOperand(op), x + y); })
+      .Case([&](SubOp) { return allowFmaIf(hasFusibleOperand(op), x - y); })
+      .Case([&](MulOp) { return allowFmaIf(isFusibleProduct(op), x * y); })
+      .Case([&](DivOp) { return emitDiv(x, y, isUnsigned); })
+      .Case([&](RemOp) { return emitRem(x, y, isUnsigned); })
+      .Case([&](FloorDivOp) { return emitFloorDiv(x, y, isUnsigned); })
+      .Case([&](FloorModOp) { return emitFloorMod(x, y, isUnsigned); })
+      .Case([&](PowOp) { return emitPow(x, y, isUnsigned); })
+      .Case([&](MaxOp) { return emitMax(x, y, isUnsigned); })
+      .Case([&](MinOp) { return emitMin(x, y, isUnsigned); })
+      .Case([&](Atan2Op) { return x.apply<math::Atan2Op>(y); })
+      .Case([&](AndOp) { return x & y; })
+      .Case([&](OrOp) { return x | y; })
+      .Case([&](CompareOp compare) {
+        return emitCompare(compare.getPredicate(), x, y, isUnsigned);
+      })
+      .DefaultUnreachable("unknown binary op");
+}
+
+} // namespace
+
+Value emitPointwise(OpBuilder &builder, Operation *op, ValueRange operands) {
+  ImplicitLocOpBuilder located(op->getLoc(), builder);
+  if (isa<SelectOp>(op))
+    return arith::SelectOp::create(located, operands[0], operands[1],
+                                   operands[2]);
+  bool isUnsigned = getElementTypeOrSelf(op->getOperand(0)).isUnsignedInteger();
+  Lanes first(located, operands[0]);
+  if (operands.size() == 1)
+    return emitUnary(op, first, isUnsigned);
+  return emitBinary(op, first, first.wrap(operands[1]), isUnsigned);
+}
+
+Value emitCombine(OpBuilder &builder, Location loc, CombiningKind kind,
+                  bool isUnsigned, Value lhs, Value rhs) {
+  ImplicitLocOpBuilder located(loc, builder);
+  Lanes x(located, lhs);
+  Lanes y(located, rhs);
+  switch (kind) {
+  case CombiningKind::Sum:
+    return allowFmaIf(true, x + y);
+  case CombiningKind::Product:
+    return x * y;
+  case CombiningKind::Max:
+    return emitMax(x, y, isUnsigned);
+  case CombiningKind::Min:
+    return emitMin(x, y, isUnsigned);
+  }
+  llvm_unreachable("unknown combining kind");
+}
+
+} // namespace tileweld
