@@ -7,7 +7,7 @@ def TW_FusionOp : TW_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {
   let summary = "Ops that run as one parallel loop nest";
   let description = [{
     Only the operands and the results touch memory. The body's arguments stand
-    for the operands.
+    for the operands. Memory rounds an `f16` or `bf16` value as a `tw.cast` does.
 
         %y = tw.fusion(%a = %x : tensor<100xf32>)
             schedule(#tw.schedule<tile = [32], vector = [8]>) {

@@ -29,7 +29,7 @@ def TW_ExtentOp : TW_Op<"extent", [Pure]> {
   }];
   let arguments = (ins AffineMapAttr:$map);
   let results = (outs TW_TensorOf<[I64], "i64">:$result);
-  let assemblyFormat = "$map attr-dict `:` type($result)";
+  let assemblyFormat = "custom<InlineMap>($map) attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
@@ -56,6 +56,7 @@ def TW_TransposeOp : TW_RearrangeOp<"transpose"> {
   let arguments = (ins TW_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let assemblyFormat =
       "$input $permutation attr-dict `:` type($input) `->` type($result)";
+  let hasCanonicalizeMethod = 1;
 }
 
 def TW_ViewOp : TW_RearrangeOp<"view"> {
@@ -71,7 +72,8 @@ def TW_ViewOp : TW_RearrangeOp<"view"> {
   let arguments = (ins TW_Tensor:$input, AffineMapAttr:$map,
                        TypedAttrInterface:$fill);
   let assemblyFormat = [{
-    $input $map attr-dict `fill` $fill `:` type($input) `->` type($result)
+    $input custom<InlineMap>($map) attr-dict `fill` $fill
+    `:` type($input) `->` type($result)
   }];
 }
 

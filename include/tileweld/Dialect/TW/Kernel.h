@@ -37,6 +37,11 @@ inline unsigned getNumSymbols(mlir::func::FuncOp kernel) {
   return names ? names.size() : 0;
 }
 
+/// Checks what no single op can: that `kernel` is one block of `tw` ops, and
+/// takes and returns tensors that they accept. Passes up to `tw-tile` need
+/// this.
+mlir::LogicalResult verifyKernel(mlir::func::FuncOp kernel);
+
 } // namespace tileweld
 
 #endif // TILEWELD_DIALECT_TW_KERNEL_H

@@ -44,6 +44,10 @@ private:
   llvm::SmallVector<mlir::AffineExpr, 1> terms;
 };
 
+/// Whether `expr` has no division or `mod` by anything but a positive constant
+/// or an expression of the symbols.
+bool hasValidDivisors(mlir::AffineExpr expr);
+
 using Shape = llvm::SmallVector<Extent, 4>;
 
 /// Whether `type` is a ranked tensor within the limits, whose dynamic axes are
@@ -54,6 +58,8 @@ Shape getShape(mlir::Type tensorType);
 inline Shape getShape(mlir::Value tensor) { return getShape(tensor.getType()); }
 Extent getProduct(llvm::ArrayRef<Extent> extents);
 Extent getNumElements(mlir::Value tensor);
+/// As in `[s0 * 2, 768]`.
+std::string toString(llvm::ArrayRef<Extent> shape);
 
 mlir::RankedTensorType getTensorType(llvm::ArrayRef<Extent> shape,
                                      mlir::Type elementType);

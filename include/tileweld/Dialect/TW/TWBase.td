@@ -27,14 +27,24 @@ def TW_Dialect : Dialect {
     | `tw.symbols = ["n"]` | function | The names of the symbolic extents `s0`, `s1`... |
   }];
   let useDefaultAttributePrinterParser = 1;
+  let hasCanonicalizer = 1;
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+  private:
+    void registerAttributes();
+  }];
+}
+
+// Verifies that the op's types and maps use only symbols that the kernel has.
+def TW_KnownSymbols : NativeOpTrait<"KnownSymbols"> {
+  let cppNamespace = "::tileweld";
 }
 
 class TW_Op<string mnemonic, list<Trait> traits = []>
-    : Op<TW_Dialect, mnemonic, traits>;
+    : Op<TW_Dialect, mnemonic, !listconcat(traits, [TW_KnownSymbols])>;
 
 def TW_Float : AnyTypeOf<[F16, BF16, F32, F64]>;
 def TW_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64]>;
@@ -52,7 +62,7 @@ def TW_IntegerTensor : TW_TensorOf<[TW_Integer], "integers">;
 def TW_BoolTensor : TW_TensorOf<[I1], "bools">;
 
 // Each element of the result depends on the same element of each operand.
-// Verifies that all have the same extents.
+// Verifies that all have the same extents, and folds constants.
 def TW_Pointwise : NativeOpTrait<"Pointwise"> {
   let cppNamespace = "::tileweld";
 }

@@ -22,12 +22,26 @@
 
 namespace tileweld {
 
+mlir::LogicalResult verifyKnownSymbols(mlir::Operation *op);
 mlir::LogicalResult verifyPointwise(mlir::Operation *op);
+mlir::Attribute foldPointwise(mlir::Operation *op,
+                              llvm::ArrayRef<mlir::Attribute> operands);
+
+template <typename ConcreteType>
+struct KnownSymbols : mlir::OpTrait::TraitBase<ConcreteType, KnownSymbols> {
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
+    return verifyKnownSymbols(op);
+  }
+};
 
 template <typename ConcreteType>
 struct Pointwise : mlir::OpTrait::TraitBase<ConcreteType, Pointwise> {
   static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
     return verifyPointwise(op);
+  }
+  static mlir::OpFoldResult
+  foldTrait(mlir::Operation *op, llvm::ArrayRef<mlir::Attribute> operands) {
+    return foldPointwise(op, operands);
   }
 };
 
@@ -36,6 +50,16 @@ struct Composite : mlir::OpTrait::TraitBase<ConcreteType, Composite> {};
 
 /// The value that leaves any element unchanged when combined with it.
 mlir::TypedAttr getIdentity(CombiningKind kind, mlir::Type elementType);
+
+/// Whether the elements are `f16` or `bf16`, whose arithmetic is done in `f32`.
+bool isHalfFloat(mlir::Type tensorOrElementType);
+
+/// Whether `op` only moves the elements of its first operand.
+bool isRearranging(mlir::Operation *op);
+
+/// Whether `op` is a pointwise, indexing or combining op, which is all that
+/// `tw-decompose` leaves.
+bool isCoreOp(mlir::Operation *op);
 
 } // namespace tileweld
 

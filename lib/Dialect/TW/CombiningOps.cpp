@@ -1,0 +1,81 @@
+#include "Verification.h"
+
+using namespace mlir;
+
+namespace tileweld {
+
+TypedAttr getIdentity(CombiningKind kind, Type elementType) {
+  bool isMax = kind == CombiningKind::Max;
+  if (!isMax && kind != CombiningKind::Min) {
+    Builder builder(elementType.getContext());
+    return kind == CombiningKind::Sum ? builder.getZeroAttr(elementType)
+                                      : builder.getOneAttr(elementType);
+  }
+  if (auto type = dyn_cast<FloatType>(elementType))
+    return FloatAttr::get(type,
+                          APFloat::getInf(type.getFloatSemantics(), isMax));
+  unsigned width = elementType.getIntOrFloatBitWidth();
+  bool isUnsigned = elementType.isUnsignedInteger() || width == 1;
+  return IntegerAttr::get(elementType,
+                          isMax ? APSInt::getMinValue(width, isUnsigned)
+                                : APSInt::getMaxValue(width, isUnsigned));
+}
+
+LogicalResult ReduceOp::verify() {
+  Shape shape = getShape(getInput());
+  int64_t previous = -1;
+  for (int64_t axis : getAxes()) {
+    if (failed(verifyAxis(*this, axis, getInput().getType().getRank())))
+      return failure();
+    if (axis <= previous)
+      return emitOpError() << "axes must be strictly increasing, but " << axis
+                           << " follows " << previous;
+    previous = axis;
+  }
+  if (getElementTypeOrSelf(getInput()).isInteger(1) &&
+      getKind() != CombiningKind::Max && getKind() != CombiningKind::Min)
+    return emitOpError() << "cannot take the " << stringifyEnum(getKind())
+                         << " of bools; use max or min, or cast them first";
+  for (int64_t axis : llvm::reverse(getAxes()))
+    shape.erase(shape.begin() + axis);
+  if (failed(verifySameElements(*this)))
+    return failure();
+  return verifyResultShape(*this, shape);
+}
+
+OpFoldResult ReduceOp::fold(FoldAdaptor) {
+  return getAxes().empty() ? getInput() : Value();
+}
+
+LogicalResult ReduceOp::canonicalize(ReduceOp op, PatternRewriter &rewriter) {
+  ArrayRef<int64_t> sizes = op.getInput().getType().getShape();
+  if (llvm::any_of(op.getAxes(),
+                   [&](int64_t axis) { return sizes[axis] != 1; }))
+    return failure();
+  rewriter.replaceOpWithNewOp<ReshapeOp>(op, op.getType(), op.getInput());
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  return verifyAxis(*this, getAxisAttr().getInt(), getType().getRank());
+}
+
+LogicalResult ScatterOp::verify() {
+  Shape updates = getShape(getUpdates());
+  Shape indices = getShape(getIndices());
+  Shape result = getShape(getResult());
+  if (updates.size() != 2 || indices.size() != 1 || result.size() != 2)
+    return emitOpError() << "needs updates, indices and a result of ranks 2, 1 "
+                            "and 2, not "
+                         << updates.size() << ", " << indices.size() << " and "
+                         << result.size();
+  if (updates[0] != indices[0])
+    return emitOpError() << "has " << updates[0].str()
+                         << " rows of updates, but " << indices[0].str()
+                         << " indices";
+  if (failed(verifySameElements(*this)))
+    return failure();
+  return verifyResultShape(*this, {result[0], updates[1]});
+}
+
+} // namespace tileweld

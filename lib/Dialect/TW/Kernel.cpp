@@ -1,0 +1,212 @@
+// Verifies a kernel's interface and its use of symbols.
+
+#include "tileweld/Dialect/TW/Kernel.h"
+
+#include "tileweld/Dialect/TW/TWOps.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace tileweld {
+
+/// One more than the highest symbol that `map` uses.
+static unsigned countSymbols(AffineMap map) {
+  unsigned count = 0;
+  for (AffineExpr result : map.getResults())
+    result.walk([&](AffineExpr expr) {
+      if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+        count = std::max(count, symbol.getPosition() + 1);
+    });
+  return count;
+}
+
+static unsigned countSymbols(TypeRange types) {
+  unsigned count = 0;
+  for (Type type : types)
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      if (auto extents = dyn_cast_or_null<ExtentsAttr>(tensor.getEncoding()))
+        count = std::max(count, countSymbols(extents.getMap()));
+  return count;
+}
+
+static LogicalResult verifySymbolCount(Operation *op, unsigned used,
+                                       func::FuncOp kernel) {
+  if (used <= getNumSymbols(kernel))
+    return success();
+  return op->emitOpError() << "uses symbol s" << used - 1
+                           << ", but the kernel's `" << kSymbolsAttr
+                           << "` names " << getNumSymbols(kernel);
+}
+
+LogicalResult verifyKnownSymbols(Operation *op) {
+  unsigned used = std::max(countSymbols(op->getOperandTypes()),
+                           countSymbols(op->getResultTypes()));
+  if (auto map = op->getAttrOfType<AffineMapAttr>("map"))
+    used = std::max(used, countSymbols(map.getValue()));
+  if (used == 0)
+    return success();
+  if (auto tile = op->getParentOfType<TileOp>()) {
+    if (used <= tile.getSymbols().size())
+      return success();
+    return op->emitOpError()
+           << "uses symbol s" << used - 1 << ", but its tile is given "
+           << tile.getSymbols().size();
+  }
+  auto kernel = op->getParentOfType<func::FuncOp>();
+  return kernel ? verifySymbolCount(op, used, kernel) : success();
+}
+
+static bool isKernelTensor(Type type) {
+  if (!hasValidShape(type))
+    return false;
+  Type element = cast<ShapedType>(type).getElementType();
+  if (auto integer = dyn_cast<IntegerType>(element))
+    return integer.isSignlessInteger(1) ||
+           (!integer.isSigned() &&
+            llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth()));
+  return isHalfFloat(element) || element.isF32() || element.isF64();
+}
+
+static LogicalResult verifySignature(func::FuncOp kernel, StringRef role,
+                                     TypeRange types) {
+  for (auto [index, type] : llvm::enumerate(types))
+    if (!isKernelTensor(type))
+      return kernel.emitOpError()
+             << role << " " << index
+             << " must be a tensor of numbers or bools (rank at most 16, at "
+                "most 2^48 bytes, each `?` named by #tw.extents), but is "
+             << type;
+  return verifySymbolCount(kernel, countSymbols(types), kernel);
+}
+
+LogicalResult verifyKernel(func::FuncOp kernel) {
+  if (!kernel.getBody().hasOneBlock())
+    return kernel.emitOpError("is a kernel, so needs a body of one block");
+  if (failed(verifySignature(kernel, "argument", kernel.getArgumentTypes())) ||
+      failed(verifySignature(kernel, "result", kernel.getResultTypes())))
+    return failure();
+  for (Operation &op : kernel.front())
+    if (!isCoreOp(&op) && !op.hasTrait<Composite>() &&
+        !isa<FusionOp, func::ReturnOp>(op))
+      return op.emitOpError(
+          "cannot be in a kernel, which holds only tw ops on tensors");
+  return success();
+}
+
+static LogicalResult verifySymbolNames(Operation *op, Attribute value) {
+  auto names = dyn_cast<ArrayAttr>(value);
+  if (!names || !llvm::all_of(names, llvm::IsaPred<StringAttr>))
+    return op->emitError() << "`" << kSymbolsAttr
+                           << "` must be a list of strings";
+  llvm::StringSet<> seen;
+  for (StringRef name : names.getAsValueRange<StringAttr>())
+    if (!seen.insert(name).second)
+      return op->emitError()
+             << "`" << kSymbolsAttr << "` names \"" << name << "\" twice";
+  return success();
+}
+
+static LogicalResult verifyUnit(Operation *op, NamedAttribute attribute) {
+  if (isa<UnitAttr>(attribute.getValue()))
+    return success();
+  return op->emitError() << "`" << attribute.getName().getValue()
+                         << "` takes no value";
+}
+
+static LogicalResult reportUnknown(Operation *op, NamedAttribute attribute,
+                                   StringRef place) {
+  return op->emitError() << "`" << attribute.getName().getValue()
+                         << "` is not an attribute of " << place;
+}
+
+LogicalResult TWDialect::verifyOperationAttribute(Operation *op,
+                                                  NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  if (!isa<FunctionOpInterface>(op))
+    return reportUnknown(op, attribute, "this op");
+  if (name == kSymbolsAttr)
+    return verifySymbolNames(op, attribute.getValue());
+  if (name == kParallelAttr)
+    return verifyUnit(op, attribute);
+  if (name != kWorkspaceBytesAttr)
+    return reportUnknown(op, attribute, "a function");
+  auto map = dyn_cast<AffineMapAttr>(attribute.getValue());
+  if (!map || map.getValue().getNumDims() != 0 ||
+      map.getValue().getNumResults() != 1)
+    return op->emitError() << "`" << name
+                           << "` must map the symbols to one size";
+  return success();
+}
+
+/// Verifies an attribute that both arguments and results may have.
+static LogicalResult verifyTensorAttribute(Operation *op, Type type,
+                                           NamedAttribute attribute,
+                                           StringRef place) {
+  if (attribute.getName() == kNameAttr) {
+    if (isa<StringAttr>(attribute.getValue()))
+      return success();
+    return op->emitError() << "`" << kNameAttr << "` must be a string";
+  }
+  if (attribute.getName() != kComplexAttr)
+    return reportUnknown(op, attribute, place);
+  // A tiled kernel's flat buffers no longer show the axis.
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (tensor &&
+      (tensor.getRank() == 0 || tensor.getShape().back() != 2 ||
+       !(tensor.getElementType().isF32() || tensor.getElementType().isF64())))
+    return op->emitError() << "`" << kComplexAttr
+                           << "` needs f32 or f64 elements and a last axis of "
+                              "extent 2, but the type is "
+                           << type;
+  return verifyUnit(op, attribute);
+}
+
+LogicalResult TWDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                  unsigned argument,
+                                                  NamedAttribute attribute) {
+  Type type = cast<FunctionOpInterface>(op).getArgumentTypes()[argument];
+  return verifyTensorAttribute(op, type, attribute, "an argument");
+}
+
+static LogicalResult verifyUpdate(FunctionOpInterface kernel, unsigned result,
+                                  Attribute value) {
+  auto index = dyn_cast<IntegerAttr>(value);
+  if (!index || !index.getType().isSignlessIntOrIndex() ||
+      index.getValue().isNegative() ||
+      index.getValue().uge(kernel.getNumArguments()))
+    return kernel.emitError() << "`" << kUpdatesAttr << "` of result " << result
+                              << " must be the position of one of the "
+                              << kernel.getNumArguments() << " arguments";
+  int64_t argument = index.getInt();
+  Type argumentType = kernel.getArgumentTypes()[argument];
+  Type resultType = kernel.getResultTypes()[result];
+  if (argumentType != resultType)
+    return kernel.emitError() << "result " << result << " of type "
+                              << resultType << " cannot update argument "
+                              << argument << " of type " << argumentType;
+  if (kernel.getResultAttr(result, kFakeAttr))
+    return kernel.emitError()
+           << "result " << result << " is fake, so cannot update an argument";
+  for (unsigned earlier = 0; earlier < result; ++earlier) {
+    auto other = kernel.getResultAttrOfType<IntegerAttr>(earlier, kUpdatesAttr);
+    if (other && other.getInt() == argument)
+      return kernel.emitError() << "results " << earlier << " and " << result
+                                << " both update argument " << argument;
+  }
+  return success();
+}
+
+LogicalResult TWDialect::verifyRegionResultAttribute(Operation *op, unsigned,
+                                                     unsigned result,
+                                                     NamedAttribute attribute) {
+  auto kernel = cast<FunctionOpInterface>(op);
+  if (attribute.getName() == kUpdatesAttr)
+    return verifyUpdate(kernel, result, attribute.getValue());
+  if (attribute.getName() == kFakeAttr)
+    return verifyUnit(op, attribute);
+  return verifyTensorAttribute(op, kernel.getResultTypes()[result], attribute,
+                               "a result");
+}
+
+} // namespace tileweld
