@@ -1,0 +1,36 @@
+# ruff: noqa: F821 (lit defines `config` and `lit_config`)
+"""Any .mlir, .test, .py or .json file outside an Inputs folder is a test."""
+
+import os
+import platform
+
+import lit.formats
+
+config.name = "Tileweld"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test", ".py", ".json"]
+config.excludes = ["Inputs", "lit.cfg.py"]
+config.test_source_root = os.path.join(config.source_dir, "test")
+config.test_exec_root = os.path.join(config.build_dir, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [
+        os.path.join(config.build_dir, "bin"),
+        os.path.join(config.test_exec_root, "bin"),
+        config.llvm_tools_dir,
+        os.environ["PATH"],
+    ]
+)
+# No test may read or change the user's own tuning records.
+config.environment["XDG_CACHE_HOME"] = os.path.join(config.test_exec_root, "cache")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+
+config.substitutions += [
+    ("%python", config.python),
+    ("%cc", config.c_compiler),
+    ("%{source}", config.source_dir),
+]
+
+config.available_features.add(platform.machine())
+if lit_config.params.get("slow"):
+    config.available_features.add("slow")
