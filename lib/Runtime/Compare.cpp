@@ -55,6 +55,29 @@ double getDistance(const Tensor &actual, const Tensor &expected,
                                                    : kInfinity;
 }
 
+bool isWithin(const Tensor &actual, const Bounds &bounds, int64_t index) {
+  if (actual.getType() == ElementType::U64) {
+    uint64_t got = actual.as<uint64_t>()[index];
+    return bounds.low.as<uint64_t>()[index] <= got &&
+           got <= bounds.high.as<uint64_t>()[index];
+  }
+  int64_t got = actual.getAsInteger(index);
+  return bounds.low.getAsInteger(index) <= got &&
+         got <= bounds.high.getAsInteger(index);
+}
+
+bool isWithin(double got, double low, double high) {
+  if (std::isnan(got))
+    return std::isnan(low) || (low == -kInfinity && high == kInfinity);
+  return low <= got && got <= high;
+}
+
+std::string printBounds(const Bounds &bounds, int64_t index) {
+  std::string low = printElement(bounds.low, index);
+  std::string high = printElement(bounds.high, index);
+  return low == high ? low : low + " to " + high;
+}
+
 } // namespace
 
 Tolerance getDefaultTolerance(ElementType type) {
@@ -102,6 +125,37 @@ Comparison compareTensors(const Tensor &actual, const Tensor &expected,
       result.firstMismatch = "[" + std::to_string(i) + "] is " +
                              printElement(actual, i) + ", expected " +
                              printElement(expected, i);
+  }
+  return result;
+}
+
+Comparison compareWithBounds(const Tensor &actual, const Bounds &bounds) {
+  if (actual.getType() != bounds.low.getType() ||
+      actual.getShape() != bounds.low.getShape())
+    return compareTensors(actual, bounds.low, {});
+
+  Comparison result;
+  double typical = getTypicalMagnitude(bounds.low);
+  for (int64_t i = 0; i < actual.getNumElements(); ++i) {
+    bool isRight = false;
+    double error = 0;
+    if (isFloat(actual.getType())) {
+      double got = actual.getAsDouble(i);
+      double low = bounds.low.getAsDouble(i);
+      double high = bounds.high.getAsDouble(i);
+      double middle = low / 2 + high / 2;
+      isRight = isWithin(got, low, high);
+      error = std::abs(got - middle) / (std::abs(middle) + typical);
+    } else {
+      isRight = isWithin(actual, bounds, i);
+    }
+    if (!std::isfinite(error) || error == 0)
+      error = isRight ? 0 : kInfinity;
+    result.maxError = std::max(result.maxError, error);
+    if (!isRight && result.wrongElements++ == 0)
+      result.firstMismatch = "[" + std::to_string(i) + "] is " +
+                             printElement(actual, i) + ", expected " +
+                             printBounds(bounds, i);
   }
   return result;
 }

@@ -39,6 +39,7 @@ private:
   void widenCast(CastOp op);
   void widenRearrangement(Operation *op);
   void widenArithmetic(Operation *op);
+  void widenScatteredSum(ScatterOp op);
 
   OpBuilder builder;
   /// The f32 form of each exact 16-bit value that has needed one.
@@ -103,6 +104,24 @@ void Widener::widenArithmetic(Operation *op) {
     operand.set(getWide(operand.get()));
   if (Value result = op->getResult(0); isHalfFloat(result.getType()))
     result.setType(getWideType(result));
+  auto scatter = dyn_cast<ScatterOp>(op);
+  if (scatter && scatter.getKind() == CombiningKind::Sum &&
+      scatter.getType().getElementType().isF32())
+    widenScatteredSum(scatter);
+}
+
+/// A scatter adds its rows one by one, not in blocks, so only f64 keeps a long
+/// sum accurate.
+void Widener::widenScatteredSum(ScatterOp op) {
+  auto convert = [&](Value value, Type element) -> Value {
+    return CastOp::create(builder, op.getLoc(),
+                          withElementType(value.getType(), element), value);
+  };
+  Type f64 = builder.getF64Type();
+  Value sum = ScatterOp::create(
+      builder, op.getLoc(), withElementType(op.getType(), f64), op.getKind(),
+      convert(op.getUpdates(), f64), op.getIndices());
+  op.getResult().replaceAllUsesWith(convert(sum, builder.getF32Type()));
 }
 
 void Widener::widenBody(Block &body, TypeRange resultTypes) {

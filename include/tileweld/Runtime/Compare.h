@@ -35,6 +35,17 @@ struct Comparison {
 Comparison compareTensors(const Tensor &actual, const Tensor &expected,
                           Tolerance tolerance);
 
+/// The least and the greatest right value of each element, in two tensors of
+/// the result's type and shape. NaN in both asks for NaN; from -inf to inf
+/// accepts anything, NaN included.
+struct Bounds {
+  Tensor low;
+  Tensor high;
+};
+
+/// `maxError` is measured from the middle of the bounds.
+Comparison compareWithBounds(const Tensor &actual, const Bounds &bounds);
+
 } // namespace tileweld
 
 #endif // TILEWELD_RUNTIME_COMPARE_H

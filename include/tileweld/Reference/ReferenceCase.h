@@ -1,0 +1,44 @@
+// Seeded inputs for a kernel, and what a build of it must give for them.
+
+#ifndef TILEWELD_REFERENCE_REFERENCECASE_H
+#define TILEWELD_REFERENCE_REFERENCECASE_H
+
+#include "tileweld/Runtime/Compare.h"
+#include "tileweld/Runtime/Inputs.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <vector>
+
+namespace tileweld {
+
+struct ReferenceOptions {
+  uint64_t seed = 0;
+  /// One for each of the kernel's symbols.
+  std::vector<int64_t> dims;
+  bool fastMath = false;
+};
+
+struct ExpectedResult {
+  /// The position in the manifest's arguments of the tensor that is written.
+  unsigned argument = 0;
+  Bounds bounds;
+};
+
+struct ReferenceCase {
+  /// `makeInputs` gives `inputs` again from these, the seed and the dims.
+  std::vector<ValueRange> ranges;
+  std::vector<Tensor> inputs;
+  /// One for each result that is not fake.
+  std::vector<ExpectedResult> results;
+};
+
+/// Draws inputs for which the results stay mostly finite and the indices in
+/// range, and bounds the results. Takes the kernels that `interpret` takes.
+mlir::FailureOr<ReferenceCase>
+makeReferenceCase(mlir::func::FuncOp kernel,
+                  const ReferenceOptions &options = {});
+
+} // namespace tileweld
+
+#endif // TILEWELD_REFERENCE_REFERENCECASE_H
