@@ -19,3 +19,4 @@ foreach(pass_file IN LISTS pass_files)
 endforeach()
 
 add_public_tablegen_target(TileweldTableGen)
+file(CONFIGURE OUTPUT Version.h CONTENT "#define TILEWELD_VERSION \"${PROJECT_VERSION}\"\n")

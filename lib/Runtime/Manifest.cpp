@@ -38,7 +38,7 @@ Json writeArgument(const Argument &argument) {
   for (const SizeExpr &extent : argument.shape)
     shape.push_back(writeSize(extent));
   Json json{{"name", argument.name},
-            {"role", kRoles[static_cast<size_t>(argument.role)]},
+            {"role", getRoleName(argument.role)},
             {"type", getTypeName(argument.type)},
             {"shape", shape}};
   if (argument.isComplex)
@@ -162,6 +162,10 @@ private:
 };
 
 } // namespace
+
+std::string_view getRoleName(ArgumentRole role) {
+  return kRoles[static_cast<size_t>(role)];
+}
 
 std::optional<int64_t> SizeExpr::evaluate(std::span<const int64_t> dims) const {
   if (kind == Kind::Constant)

@@ -1,5 +1,7 @@
 #include "tileweld/Runtime/Npy.h"
 
+#include "tileweld/Runtime/Files.h"
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -143,16 +145,12 @@ std::string makeHeader(const Tensor &tensor, bool asComplex) {
          static_cast<char>(text.size() >> 8) + text;
 }
 
-Fault describeErrno(const std::filesystem::path &path) {
-  return {path.string() + ": " + std::generic_category().message(errno)};
-}
-
 } // namespace
 
 Result<Tensor> readNpy(const std::filesystem::path &path) {
   std::ifstream file(path, std::ios::binary);
   if (!file)
-    return describeErrno(path);
+    return Fault{path.string() + ": " + std::generic_category().message(errno)};
   Result<Tensor> tensor = readArray(file);
   if (!tensor)
     return Fault{path.string() + ": " + tensor.fault().message};
@@ -161,14 +159,9 @@ Result<Tensor> readNpy(const std::filesystem::path &path) {
 
 Status writeNpy(const std::filesystem::path &path, const Tensor &tensor,
                 bool asComplex) {
-  std::ofstream file(path, std::ios::binary);
-  file << makeHeader(tensor, asComplex);
-  file.write(reinterpret_cast<const char *>(tensor.data()),
-             tensor.getNumBytes());
-  file.close();
-  if (!file)
-    return describeErrno(path);
-  return {};
+  std::string_view bytes(reinterpret_cast<const char *>(tensor.data()),
+                         tensor.getNumBytes());
+  return writeFile(path, {makeHeader(tensor, asComplex), bytes});
 }
 
 } // namespace tileweld

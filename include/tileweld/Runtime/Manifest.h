@@ -15,6 +15,7 @@
 namespace tileweld {
 
 constexpr int kManifestVersion = 1;
+constexpr int64_t kMaxArgumentBytes = int64_t{1} << 48;
 
 /// What a kernel's entry returns.
 enum class EntryStatus : uint8_t {
@@ -55,6 +56,9 @@ enum class ArgumentRole : uint8_t {
   /// An output that takes a slot but is never written.
   Unused,
 };
+
+/// As the manifest spells it.
+std::string_view getRoleName(ArgumentRole role);
 
 struct Argument {
   bool isRead() const {

@@ -13,7 +13,8 @@ namespace tileweld {
 /// extent 2, and two-byte void elements (`V2`) are `bfloat16`.
 Result<Tensor> readNpy(const std::filesystem::path &path);
 
-/// With `asComplex`, the last axis holds real and imaginary parts.
+/// With `asComplex`, the last axis holds real and imaginary parts. Fails as
+/// `writeFile` does.
 Status writeNpy(const std::filesystem::path &path, const Tensor &tensor,
                 bool asComplex = false);
 

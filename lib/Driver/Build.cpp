@@ -1,0 +1,156 @@
+// The stages between a loaded kernel and its artifacts.
+
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Driver/Compile.h"
+#include "tileweld/Driver/Pipelines.h"
+#include "tileweld/Schedule/TargetDescription.h"
+#include "tileweld/Target/Library.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+LogicalResult
+runPipeline(ModuleOp module, const CompileOptions &options,
+            function_ref<void(OpPassManager &, const CompileOptions &)> build) {
+  PassManager passes(module.getContext());
+  passes.enableVerifier(options.verifyEach);
+  build(passes, options);
+  return passes.run(module);
+}
+
+SizeExpr toSizeExpr(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return {SizeExpr::Kind::Constant, constant.getValue()};
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return {SizeExpr::Kind::Symbol, symbol.getPosition()};
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  auto combine = [&](SizeExpr::Kind kind) {
+    SizeExpr size{kind};
+    size.operands.push_back(toSizeExpr(binary.getLHS()));
+    size.operands.push_back(toSizeExpr(binary.getRHS()));
+    return size;
+  };
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return combine(SizeExpr::Kind::Add);
+  case AffineExprKind::Mul:
+    return combine(SizeExpr::Kind::Mul);
+  case AffineExprKind::FloorDiv:
+    return combine(SizeExpr::Kind::FloorDiv);
+  case AffineExprKind::CeilDiv:
+    return combine(SizeExpr::Kind::CeilDiv);
+  default:
+    return combine(SizeExpr::Kind::Mod);
+  }
+}
+
+ElementType getHostType(Type type) {
+  if (isa<FloatType>(type))
+    return type.isF16()    ? ElementType::F16
+           : type.isBF16() ? ElementType::BF16
+           : type.isF32()  ? ElementType::F32
+                           : ElementType::F64;
+  if (type.isInteger(1))
+    return ElementType::Bool;
+  ElementType narrowest =
+      type.isUnsignedInteger() ? ElementType::U8 : ElementType::I8;
+  return static_cast<ElementType>(static_cast<unsigned>(narrowest) +
+                                  llvm::Log2_64(getElementBytes(type)));
+}
+
+Argument describeArgument(Type type, DictionaryAttr attributes,
+                          ArgumentRole role, const Twine &defaultName) {
+  Argument argument;
+  auto name = attributes ? attributes.getAs<StringAttr>(kNameAttr) : nullptr;
+  argument.name = name ? name.str() : defaultName.str();
+  argument.role = role;
+  argument.type = getHostType(cast<ShapedType>(type).getElementType());
+  for (const Extent &extent : getShape(type))
+    argument.shape.push_back(toSizeExpr(extent.toExpr(type.getContext())));
+  argument.isComplex = attributes && attributes.contains(kComplexAttr);
+  return argument;
+}
+
+void describeBuild(Manifest &manifest, ModuleOp module,
+                   const TargetDescription &target,
+                   const CompileOptions &options) {
+  manifest.triple = target.triple;
+  manifest.cpu = target.cpu;
+  manifest.features = target.features;
+  manifest.threads = target.threads;
+  manifest.fastMath = options.fastMath;
+  for (FusionOp fusion : getFusions(module)) {
+    llvm::raw_string_ostream text(manifest.schedules.emplace_back());
+    text << Attribute(fusion.getScheduleAttr());
+  }
+}
+
+} // namespace
+
+LogicalResult prepareKernel(ModuleOp module, const CompileOptions &options) {
+  if (getFusions(module).empty())
+    return runPipeline(module, options, buildFusionPipeline);
+  for (Operation &op : getKernel(module).front().without_terminator())
+    if (!isa<FusionOp>(op))
+      return op.emitOpError(
+          "is outside the kernel's fusions; fuse all ops or none");
+  return success();
+}
+
+Manifest describeKernel(func::FuncOp kernel) {
+  Manifest manifest;
+  manifest.name = kernel.getSymName();
+  manifest.entry = getEntryName(manifest.name);
+  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes()))
+    manifest.arguments.push_back(
+        describeArgument(type, kernel.getArgAttrDict(index),
+                         ArgumentRole::Input, "input" + Twine(index)));
+  for (auto [index, type] : llvm::enumerate(kernel.getResultTypes())) {
+    if (std::optional<unsigned> updated = getUpdatedArgument(kernel, index)) {
+      manifest.arguments[*updated].role = ArgumentRole::InOut;
+      continue;
+    }
+    ArgumentRole role = isFakeResult(kernel, index) ? ArgumentRole::Unused
+                                                    : ArgumentRole::Output;
+    manifest.arguments.push_back(describeArgument(
+        type, kernel.getResultAttrDict(index), role, "output" + Twine(index)));
+  }
+  if (auto symbols = kernel->getAttrOfType<ArrayAttr>(kSymbolsAttr))
+    for (StringRef name : symbols.getAsValueRange<StringAttr>())
+      manifest.symbols.push_back(name.str());
+  return manifest;
+}
+
+FailureOr<Artifacts> buildKernel(ModuleOp module,
+                                 const CompileOptions &options) {
+  Location location = getKernel(module).getLoc();
+  auto target = TargetDescription::lookup(options.target, options.threads);
+  if (!target)
+    return emitError(location, llvm::toString(target.takeError()));
+  if (failed(runPipeline(module, options, buildSchedulePipeline)))
+    return failure();
+  Manifest manifest = describeKernel(getKernel(module));
+  describeBuild(manifest, module, *target, options);
+
+  getKernel(module).setSymName(kKernelSymbol);
+  if (failed(runPipeline(module, options, buildTaskPipeline)))
+    return failure();
+  func::FuncOp kernel = getKernel(module);
+  bool isParallel = kernel->hasAttr(kParallelAttr);
+  manifest.workspaceBytes =
+      toSizeExpr(kernel->getAttrOfType<AffineMapAttr>(kWorkspaceBytesAttr)
+                     .getValue()
+                     .getResult(0));
+
+  if (failed(runPipeline(module, options, buildEmissionPipeline)))
+    return failure();
+  llvm::Expected<std::string> library =
+      buildLibrary(module, manifest, isParallel);
+  if (!library)
+    return emitError(location, llvm::toString(library.takeError()));
+  return Artifacts{std::move(manifest), std::move(*library)};
+}
+
+} // namespace tileweld

@@ -1,0 +1,160 @@
+// One job of `tileweld-compile`: where the schedules come from, and the report.
+
+#include "tileweld/Driver/Compile.h"
+
+#include "tileweld/Driver/Diagnostics.h"
+#include "tileweld/Schedule/ScheduleSpace.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+/// A schedule nests two deep, and MLIR's parser recurses without a limit.
+constexpr size_t kMaxScheduleLength = 4096;
+
+/// Schedules may be separated by spaces, commas or semicolons.
+llvm::Expected<SmallVector<ScheduleAttr>> parseSchedules(StringRef text,
+                                                         MLIRContext *context) {
+  std::string reason = "expected #tw.schedule<tile = [...], vector = [...]>";
+  bool isFirst = true;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (std::exchange(isFirst, false))
+      reason = diagnostic.str();
+  });
+  SmallVector<ScheduleAttr> schedules;
+  while (!(text = text.ltrim(" \t\r\n,;")).empty()) {
+    size_t length = 0;
+    auto schedule = dyn_cast_or_null<ScheduleAttr>(parseAttribute(
+        text.take_front(kMaxScheduleLength), context, {}, &length));
+    if (!schedule)
+      return llvm::createStringError("--schedule: schedule " +
+                                     Twine(schedules.size() + 1) + ": " +
+                                     reason);
+    schedules.push_back(schedule);
+    text = text.drop_front(length);
+  }
+  return schedules;
+}
+
+class Compilation {
+public:
+  Compilation(const CompileJob &job, MLIRContext &context)
+      : job(job), context(context),
+        file(FileLineColLoc::get(&context, job.inputPath, 0, 0)) {}
+
+  LogicalResult run(raw_ostream &report) {
+    if (failed(checkJob()))
+      return failure();
+    module = loadKernel(job.inputPath, context);
+    if (!module || failed(prepareKernel(*module, job.options)) ||
+        failed(chooseSchedules()) ||
+        (job.options.explain && failed(explain(report))))
+      return failure();
+    FailureOr<Artifacts> artifacts = buildKernel(*module, job.options);
+    if (failed(artifacts))
+      return failure();
+    return check(writeArtifacts(*artifacts, job.libraryPath));
+  }
+
+private:
+  LogicalResult check(llvm::Error error) {
+    if (error)
+      return emitError(file, llvm::toString(std::move(error)));
+    return success();
+  }
+
+  /// Finds what can be wrong with the flags before any work is done.
+  LogicalResult checkJob() {
+    if (failed(check(
+            TargetDescription::lookup(job.options.target, job.options.threads)
+                .moveInto(target))))
+      return failure();
+    return check(
+        checkOutputPaths(job.libraryPath, {job.inputPath, job.databasePath}));
+  }
+
+  /// Leaves the fusions that get the default without a schedule.
+  LogicalResult chooseSchedules() {
+    fusions = getFusions(*module);
+    if (!job.schedules.empty() && failed(forceSchedules()))
+      return failure();
+    creditNewSchedules(job.schedules.empty() ? "the file" : "--schedule");
+    return success();
+  }
+
+  void creditNewSchedules(StringRef origin) {
+    for (FusionOp fusion : fusions)
+      if (fusion.getScheduleAttr())
+        origins.try_emplace(fusion, origin);
+  }
+
+  LogicalResult forceSchedules() {
+    SmallVector<ScheduleAttr> schedules;
+    if (failed(
+            check(parseSchedules(job.schedules, &context).moveInto(schedules))))
+      return failure();
+    if (schedules.size() != fusions.size())
+      return emitError(file)
+             << "--schedule needs one schedule for each fusion, but gives "
+             << schedules.size() << " for " << fusions.size()
+             << "; --explain lists them";
+    for (auto [fusion, schedule] : llvm::zip_equal(fusions, schedules))
+      fusion.setScheduleAttr(schedule);
+    return success();
+  }
+
+  LogicalResult explain(raw_ostream &report) {
+    for (auto [index, fusion] : llvm::enumerate(fusions)) {
+      auto space = ScheduleSpace::create(fusion, target);
+      if (failed(space))
+        return failure();
+      Attribute schedule = fusion.getScheduleAttr();
+      if (!schedule)
+        schedule = (*space)->getSchedule((*space)->getDefaultPoint());
+      size_t numOps = llvm::range_size(fusion.getBody()->without_terminator());
+      report << describeLocation(fusion.getLoc(), job.inputPath) << ": fusion "
+             << index + 1 << " of " << fusions.size() << ": "
+             << (*space)->getShapeName() << ", " << numOps
+             << (numOps == 1 ? " op, " : " ops, ") << (*space)->getBytesMoved()
+             << " bytes\n"
+             << "  loops:    " << (*space)->describeLoops() << "\n"
+             << "  schedule: " << schedule << "\n"
+             << "  from:     " << origins.lookup_or(fusion, "the default")
+             << "\n";
+    }
+    return success();
+  }
+
+  const CompileJob &job;
+  MLIRContext &context;
+  Location file;
+  TargetDescription target;
+  OwningOpRef<ModuleOp> module;
+  SmallVector<FusionOp> fusions;
+  DenseMap<FusionOp, StringRef> origins;
+};
+
+} // namespace
+
+LogicalResult compile(const CompileJob &job, raw_ostream &report,
+                      raw_ostream &errors) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  // Held back, so that the first line of a failure is its cause.
+  std::string warnings;
+  llvm::raw_string_ostream warningStream(warnings);
+  ScopedDiagnosticHandler handler(context.get(), [&](Diagnostic &diagnostic) {
+    DiagnosticSeverity severity = diagnostic.getSeverity();
+    printDiagnostic(diagnostic, job.inputPath,
+                    severity == DiagnosticSeverity::Remark  ? report
+                    : severity == DiagnosticSeverity::Error ? errors
+                                                            : warningStream);
+  });
+  LogicalResult result = Compilation(job, *context).run(report);
+  errors << warnings;
+  return result;
+}
+
+} // namespace tileweld

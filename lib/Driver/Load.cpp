@@ -1,0 +1,142 @@
+// Contexts, and the modules that are read or copied into them.
+
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Driver/Compile.h"
+#include "tileweld/Import/ImportJSON.h"
+#include "tileweld/Target/Library.h"
+
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <array>
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+constexpr size_t kMaxFileBytes = 64 << 20;
+constexpr int kMaxNesting = 64;
+constexpr int64_t kMaxOps = 100'000;
+
+/// Stops past the limit, so that a device or a pipe cannot fill the memory.
+FailureOr<std::string> readFile(StringRef path, Location location) {
+  auto refuse = [&](llvm::Error error) {
+    return emitError(location)
+           << "cannot read the file: " << llvm::toString(std::move(error));
+  };
+  llvm::Expected<llvm::sys::fs::file_t> file =
+      llvm::sys::fs::openNativeFileForRead(path);
+  if (!file)
+    return refuse(file.takeError());
+  llvm::scope_exit close(
+      [&] { std::ignore = llvm::sys::fs::closeFile(*file); });
+
+  std::string text;
+  std::array<char, 1 << 16> chunk;
+  while (text.size() <= kMaxFileBytes) {
+    llvm::Expected<size_t> count = llvm::sys::fs::readNativeFile(*file, chunk);
+    if (!count)
+      return refuse(count.takeError());
+    if (*count == 0)
+      return text;
+    text.append(chunk.data(), *count);
+  }
+  return emitError(location) << "the file is larger than the limit of 64 MB";
+}
+
+/// MLIR's parser recurses without a limit.
+LogicalResult checkNesting(StringRef text, StringRef path,
+                           MLIRContext &context) {
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) == "//") {
+      i = std::min(text.find('\n', i), text.size());
+    } else if (text.substr(i, 2) == "->") {
+      ++i;
+    } else if (text[i] == '"') {
+      for (++i; i < text.size() && text[i] != '"';)
+        i += text[i] == '\\' ? 2 : 1;
+    } else if (StringRef(")]}>").contains(text[i])) {
+      depth = std::max(depth - 1, 0);
+    } else if (StringRef("([{<").contains(text[i]) && ++depth > kMaxNesting) {
+      StringRef before = text.take_front(i);
+      return emitError(FileLineColLoc::get(&context, path,
+                                           before.count('\n') + 1,
+                                           i - before.rfind('\n')))
+             << "nested deeper than the limit of " << kMaxNesting;
+    }
+  }
+  return success();
+}
+
+/// What the op verifiers leave open: that the module is one kernel on tensors.
+LogicalResult checkKernel(ModuleOp module) {
+  if (!llvm::hasSingleElement(*module.getBody()) || !getKernel(module))
+    return emitError(module.getLoc()) << "expected exactly one public function";
+  func::FuncOp kernel = getKernel(module);
+  if (failed(verifyKernel(kernel)))
+    return failure();
+
+  int64_t numOps = 0;
+  WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
+    if (isa<func::ReturnOp, YieldOp, FusionOp>(op))
+      return success();
+    if (++numOps > kMaxOps)
+      return op->emitError()
+             << "the kernel has more ops than the limit of " << kMaxOps;
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+} // namespace
+
+std::unique_ptr<MLIRContext> createContext() {
+  DialectRegistry registry;
+  registerTranslations(registry);
+  auto context =
+      std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->loadDialect<TWDialect, func::FuncDialect>();
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+OwningOpRef<ModuleOp> loadKernel(StringRef path, MLIRContext &context) {
+  FailureOr<std::string> text =
+      readFile(path, FileLineColLoc::get(&context, path, 0, 0));
+  if (failed(text))
+    return nullptr;
+  if (!path.ends_with(".mlir"))
+    return importKernelJSON(*text, path, &context);
+
+  if (failed(checkNesting(*text, path, context)))
+    return nullptr;
+  auto module =
+      parseSourceString<ModuleOp>(*text, ParserConfig(&context), path);
+  if (!module || failed(checkKernel(*module)))
+    return nullptr;
+  return module;
+}
+
+OwningOpRef<ModuleOp> copyKernel(ModuleOp module, MLIRContext &context) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().assumeVerified().enableDebugInfo());
+  return parseSourceString<ModuleOp>(
+      text, ParserConfig(&context, /*verifyAfterParse=*/false));
+}
+
+func::FuncOp getKernel(ModuleOp module) {
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPublic())
+      return function;
+  return nullptr;
+}
+
+SmallVector<FusionOp> getFusions(ModuleOp module) {
+  return llvm::to_vector(getKernel(module).getOps<FusionOp>());
+}
+
+} // namespace tileweld

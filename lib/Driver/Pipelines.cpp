@@ -1,0 +1,86 @@
+#include "tileweld/Driver/Pipelines.h"
+
+#include "tileweld/Conversion/Passes.h"
+#include "tileweld/Transforms/Passes.h"
+
+#include "mlir/Pass/PassOptions.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+struct PrepareOptions : PassPipelineOptions<PrepareOptions> {
+  Option<bool> explain{
+      *this, "explain",
+      llvm::cl::desc("Emit a remark for each value that goes through memory")};
+};
+
+struct LowerOptions : PassPipelineOptions<LowerOptions> {
+  Option<std::string> target{
+      *this, "target", llvm::cl::desc("`native` or the name of an LLVM CPU"),
+      llvm::cl::init("native")};
+  Option<unsigned> threads{
+      *this, "threads",
+      llvm::cl::desc("The threads to schedule for; 0 is this host's count")};
+  Option<bool> fastMath{*this, "fast-math",
+                        llvm::cl::desc("Relax the strict numerics")};
+};
+
+void addCleanup(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+} // namespace
+
+void buildFusionPipeline(OpPassManager &passes, const CompileOptions &options) {
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  kernel.addPass(createDecomposePass());
+  addCleanup(kernel);
+  kernel.addPass(createWidenPass());
+  addCleanup(kernel);
+  kernel.addPass(createFusePass({.explain = options.explain}));
+}
+
+void buildSchedulePipeline(OpPassManager &passes,
+                           const CompileOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createSchedulePass(
+      {.target = options.target, .threads = options.threads}));
+}
+
+void buildTaskPipeline(OpPassManager &passes, const CompileOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createTilePass());
+  passes.addPass(createDistributePass());
+}
+
+void buildEmissionPipeline(OpPassManager &passes,
+                           const CompileOptions &options) {
+  passes.addNestedPass<func::FuncOp>(
+      createEmitTilesPass({.target = options.target}));
+  passes.addPass(createExpandMathPass(
+      {.target = options.target, .fastMath = options.fastMath}));
+  passes.addPass(createLowerToLLVMPass());
+}
+
+void registerPipelines() {
+  PassPipelineRegistration<PrepareOptions>(
+      "tw-prepare", "Decomposes, widens and fuses a kernel",
+      [](OpPassManager &passes, const PrepareOptions &given) {
+        buildFusionPipeline(passes, {.explain = given.explain});
+      });
+  PassPipelineRegistration<LowerOptions>(
+      "tw-lower", "Schedules a fused kernel and lowers it to the LLVM dialect",
+      [](OpPassManager &passes, const LowerOptions &given) {
+        CompileOptions options{.target = given.target,
+                               .threads = given.threads,
+                               .fastMath = given.fastMath};
+        buildSchedulePipeline(passes, options);
+        buildTaskPipeline(passes, options);
+        buildEmissionPipeline(passes, options);
+      });
+}
+
+} // namespace tileweld

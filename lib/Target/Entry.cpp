@@ -1,0 +1,221 @@
+#include "Entry.h"
+
+#include "ProcessorCheck.h"
+#include "WorkspaceQuery.h"
+#include "tileweld/Target/Library.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/Support/xxhash.h"
+
+namespace tileweld {
+namespace {
+
+constexpr size_t kMaxNameLength = 200;
+
+class EntryBuilder {
+public:
+  EntryBuilder(llvm::Module &module, const Manifest &manifest)
+      : module(module), manifest(manifest), builder(module.getContext()),
+        pointer(builder.getPtrTy()) {}
+
+  /// A memref is two pointers, an offset, a size and a stride.
+  llvm::FunctionType *getKernelType() {
+    llvm::Type *i64 = builder.getInt64Ty();
+    llvm::SmallVector<llvm::Type *> types;
+    for (size_t i = 0; i <= manifest.arguments.size(); ++i)
+      types.append({pointer, pointer, i64, i64, i64});
+    types.append(manifest.symbols.size() + 2, i64);
+    return llvm::FunctionType::get(builder.getVoidTy(), types,
+                                   /*isVarArg=*/false);
+  }
+
+  /// `i32 (args, dims)`: runs the kernel on the calling thread.
+  llvm::Function *addSerialLaunch(llvm::Function *kernel) {
+    llvm::Function *launch =
+        startFunction("tw.launch", builder.getInt32Ty(), 2);
+    callKernel(kernel, launch->getArg(0), launch->getArg(1),
+               builder.getInt64(0), builder.getInt64(1));
+    returnStatus(EntryStatus::Success);
+    return launch;
+  }
+
+  /// `i32 (args, dims)`: runs the kernel on each thread of a new team.
+  llvm::Function *addParallelLaunch(llvm::Function *kernel) {
+    llvm::Function *worker = startFunction("tw.worker", builder.getVoidTy(), 1);
+    llvm::Value *args = loadElement(pointer, worker->getArg(0), 0);
+    llvm::Value *dims = loadElement(pointer, worker->getArg(0), 1);
+    llvm::Value *thread = askOpenMP("omp_get_thread_num");
+    callKernel(kernel, args, dims, thread, askOpenMP("omp_get_num_threads"));
+    builder.CreateRetVoid();
+
+    llvm::Type *i32 = builder.getInt32Ty();
+    llvm::Function *launch = startFunction("tw.launch", i32, 2);
+    llvm::Value *shared =
+        builder.CreateAlloca(llvm::ArrayType::get(pointer, 2));
+    for (llvm::Argument &argument : launch->args())
+      builder.CreateStore(&argument, builder.CreateConstGEP1_64(
+                                         pointer, shared, argument.getArgNo()));
+    // Zero threads means as many as `OMP_NUM_THREADS` says; there are no flags.
+    builder.CreateCall(
+        module.getOrInsertFunction("GOMP_parallel", builder.getVoidTy(),
+                                   pointer, pointer, i32, i32),
+        {worker, shared, builder.getInt32(0), builder.getInt32(0)});
+    returnStatus(EntryStatus::Success);
+    return launch;
+  }
+
+  void addExportedEntry(llvm::Function *launch) {
+    llvm::Function *entry =
+        startFunction(manifest.entry, builder.getInt32Ty(), 3);
+    entry->setLinkage(llvm::Function::ExternalLinkage);
+    llvm::Value *dims = entry->getArg(1);
+    if (llvm::Function *check = addProcessorCheck(module, manifest.features))
+      checkProcessorOnce(check);
+    if (!manifest.symbols.empty()) {
+      llvm::Value *bytes =
+          builder.CreateCall(addWorkspaceQuery(module, manifest), dims);
+      failUnless(builder.CreateIsNotNeg(bytes), EntryStatus::BadExtents);
+    }
+    llvm::CallInst *call = builder.CreateCall(launch, {entry->getArg(0), dims});
+    call->setTailCall();
+    builder.CreateRet(call);
+  }
+
+private:
+  llvm::Function *startFunction(const llvm::Twine &name, llvm::Type *result,
+                                size_t numPointers) {
+    llvm::SmallVector<llvm::Type *> parameters(numPointers, pointer);
+    auto *function = llvm::Function::Create(
+        llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
+        llvm::Function::InternalLinkage, name, module);
+    builder.SetInsertPoint(
+        llvm::BasicBlock::Create(module.getContext(), "", function));
+    return function;
+  }
+
+  llvm::BasicBlock *addBlock() {
+    return llvm::BasicBlock::Create(module.getContext(), "",
+                                    builder.GetInsertBlock()->getParent());
+  }
+
+  llvm::Value *loadElement(llvm::Type *type, llvm::Value *array, size_t index) {
+    return builder.CreateLoad(type,
+                              builder.CreateConstGEP1_64(type, array, index));
+  }
+
+  llvm::Value *askOpenMP(llvm::StringRef name) {
+    return builder.CreateZExt(builder.CreateCall(module.getOrInsertFunction(
+                                  name, builder.getInt32Ty())),
+                              builder.getInt64Ty());
+  }
+
+  void callKernel(llvm::Function *kernel, llvm::Value *args, llvm::Value *dims,
+                  llvm::Value *thread, llvm::Value *threads) {
+    llvm::SmallVector<llvm::Value *> operands;
+    for (size_t i = 0; i <= manifest.arguments.size(); ++i) {
+      llvm::Value *buffer = loadElement(pointer, args, i);
+      // The kernel never reads a buffer's size.
+      operands.append({buffer, buffer, builder.getInt64(0), builder.getInt64(0),
+                       builder.getInt64(1)});
+    }
+    for (size_t i = 0; i < manifest.symbols.size(); ++i)
+      operands.push_back(loadElement(builder.getInt64Ty(), dims, i));
+    operands.append({thread, threads});
+    builder.CreateCall(kernel, operands)
+        ->setCallingConv(kernel->getCallingConv());
+  }
+
+  void returnStatus(EntryStatus status) {
+    builder.CreateRet(builder.getInt32(static_cast<uint32_t>(status)));
+  }
+
+  void failUnless(llvm::Value *condition, EntryStatus status) {
+    llvm::BasicBlock *success = addBlock();
+    llvm::BasicBlock *failure = addBlock();
+    builder.CreateCondBr(condition, success, failure);
+    builder.SetInsertPoint(failure);
+    returnStatus(status);
+    builder.SetInsertPoint(success);
+  }
+
+  /// In a virtual machine each `cpuid` takes longer than a small kernel does.
+  void checkProcessorOnce(llvm::Function *check) {
+    check->addFnAttr(llvm::Attribute::Cold);
+    auto *passed = llvm::cast<llvm::GlobalVariable>(
+        module.getOrInsertGlobal("tw.processor_passed", builder.getInt32Ty()));
+    passed->setLinkage(llvm::GlobalValue::InternalLinkage);
+    passed->setInitializer(builder.getInt32(0));
+
+    llvm::BasicBlock *first = addBlock();
+    llvm::BasicBlock *done = addBlock();
+    llvm::LoadInst *load = builder.CreateLoad(builder.getInt32Ty(), passed);
+    load->setAtomic(llvm::AtomicOrdering::Monotonic);
+    builder.CreateCondBr(builder.CreateIsNull(load), first, done);
+    builder.SetInsertPoint(first);
+    failUnless(builder.CreateCall(check), EntryStatus::UnsupportedProcessor);
+    builder.CreateStore(builder.getInt32(1), passed)
+        ->setAtomic(llvm::AtomicOrdering::Monotonic);
+    builder.CreateBr(done);
+    builder.SetInsertPoint(done);
+  }
+
+  llvm::Module &module;
+  const Manifest &manifest;
+  llvm::IRBuilder<> builder;
+  llvm::PointerType *pointer;
+};
+
+/// The CPU only guides tuning: as `target-cpu` it would also allow features
+/// that the manifest does not list, such as those that a hypervisor hides.
+void specializeFunctions(llvm::Module &module, const Manifest &manifest) {
+  std::string features = llvm::join(
+      llvm::map_range(manifest.features,
+                      [](const std::string &name) { return "+" + name; }),
+      ",");
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("target-features", features);
+    function.addFnAttr("tune-cpu", manifest.cpu);
+    // Most AVX-512 CPUs would otherwise get each vector as two halves.
+    function.addFnAttr("prefer-vector-width", "512");
+  }
+}
+
+} // namespace
+
+std::string getEntryName(llvm::StringRef kernelName) {
+  std::string name = kernelName.take_front(kMaxNameLength).str();
+  for (char &c : name)
+    if (!llvm::isAlnum(c))
+      c = '_';
+  // Kernels of different names may be linked into one program.
+  if (name != kernelName)
+    name += "_" + llvm::utohexstr(llvm::xxh3_64bits(kernelName) >> 32,
+                                  /*LowerCase=*/true, 8);
+  return "tw_" + name;
+}
+
+llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
+                     bool isParallel) {
+  EntryBuilder builder(module, manifest);
+  llvm::Function *kernel = module.getFunction(kKernelSymbol);
+  if (!kernel || kernel->getFunctionType() != builder.getKernelType())
+    return llvm::createStringError(
+        "the lowered kernel does not take the manifest's arguments");
+  for (llvm::GlobalValue &value : module.global_values())
+    if (!value.isDeclaration())
+      value.setLinkage(llvm::GlobalValue::InternalLinkage);
+  kernel->addFnAttr(llvm::Attribute::AlwaysInline);
+
+  llvm::Function *launch = isParallel ? builder.addParallelLaunch(kernel)
+                                      : builder.addSerialLaunch(kernel);
+  specializeFunctions(module, manifest);
+  builder.addExportedEntry(launch);
+  for (llvm::Function &function : module)
+    function.setDoesNotThrow();
+  return llvm::Error::success();
+}
+
+} // namespace tileweld

@@ -1,0 +1,20 @@
+// The C entry around a lowered kernel.
+
+#ifndef TILEWELD_LIB_TARGET_ENTRY_H
+#define TILEWELD_LIB_TARGET_ENTRY_H
+
+#include "tileweld/Runtime/Manifest.h"
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/Error.h"
+
+namespace tileweld {
+
+/// Hides the module's functions, compiles them for the manifest's target, and
+/// exports the entry, which is compiled for any processor of the architecture.
+llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
+                     bool isParallel);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_TARGET_ENTRY_H

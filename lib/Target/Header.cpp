@@ -1,0 +1,97 @@
+#include "tileweld/Target/Header.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace tileweld {
+namespace {
+
+/// In quotes, with nothing that could end a comment, start one, splice lines or
+/// form a trigraph.
+std::string quote(llvm::StringRef text) {
+  std::string quoted = "\"";
+  for (char c : text) {
+    if (llvm::isPrint(c) && !llvm::StringRef("*?\\\"").contains(c))
+      quoted += c;
+    else
+      quoted += "\\x" + llvm::toHex(llvm::StringRef(&c, 1));
+  }
+  return quoted + "\"";
+}
+
+std::string describeSize(const SizeExpr &size) {
+  auto infix = [&](const char *name) {
+    return "(" + describeSize(size.operands[0]) + " " + name + " " +
+           describeSize(size.operands[1]) + ")";
+  };
+  switch (size.kind) {
+  case SizeExpr::Kind::Constant:
+    return std::to_string(size.value);
+  case SizeExpr::Kind::Symbol:
+    return "dims[" + std::to_string(size.value) + "]";
+  case SizeExpr::Kind::Add:
+    return infix("+");
+  case SizeExpr::Kind::Mul:
+    return infix("*");
+  case SizeExpr::Kind::FloorDiv:
+    return infix("floordiv");
+  case SizeExpr::Kind::CeilDiv:
+    return infix("ceildiv");
+  case SizeExpr::Kind::Mod:
+    return infix("mod");
+  }
+  llvm_unreachable("unknown kind of size");
+}
+
+void printArguments(const Manifest &manifest, llvm::raw_ostream &os) {
+  for (auto [index, argument] : llvm::enumerate(manifest.arguments)) {
+    os << " *   args[" << index << "]  " << getRoleName(argument.role) << " "
+       << quote(argument.name) << ": " << getTypeName(argument.type) << "[";
+    llvm::interleaveComma(llvm::map_range(argument.shape, describeSize), os);
+    os << (argument.isComplex ? "], complex\n" : "]\n");
+  }
+  os << " *   args[" << manifest.arguments.size()
+     << "]  the workspace, 64-byte aligned\n";
+  for (auto [index, symbol] : llvm::enumerate(manifest.symbols))
+    os << " *   dims[" << index << "]  " << quote(symbol) << "\n";
+}
+
+} // namespace
+
+std::string makeHeader(const Manifest &manifest) {
+  const std::string &entry = manifest.entry;
+  bool isStatic = manifest.symbols.empty();
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << "/* Kernel " << quote(manifest.name) << ", compiled by Tileweld for "
+     << quote(manifest.cpu) << ". */\n\n"
+     << "#ifndef " << entry << "_H\n#define " << entry << "_H\n\n"
+     << "#include <stdint.h>\n\n"
+     << "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+     << "#define " << entry << "_NUM_ARGS " << manifest.arguments.size() + 1
+     << "\n";
+  if (isStatic)
+    os << "#define " << entry << "_WORKSPACE_BYTES INT64_C("
+       << describeSize(manifest.workspaceBytes) << ")\n\n";
+  else
+    os << "\n/* Returns -1 if an extent is negative or too large. */\n"
+       << "int64_t " << entry << "_workspace_bytes(const int64_t *dims);\n\n";
+
+  os << "/* Tensors are dense and row-major, and must not overlap.\n *\n";
+  printArguments(manifest, os);
+  os << " *\n * Pass null for " << (isStatic ? "dims and " : "")
+     << "stream. Returns 0 on success, "
+     << static_cast<int>(EntryStatus::UnsupportedProcessor)
+     << " if the processor\n * lacks instructions of the target";
+  if (!isStatic)
+    os << ", " << static_cast<int>(EntryStatus::BadExtents)
+       << " if an extent is negative or too large";
+  os << ".\n */\n"
+     << "int32_t " << entry
+     << "(void *const *args, const int64_t *dims, void *stream);\n\n"
+     << "#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+  return text;
+}
+
+} // namespace tileweld

@@ -1,0 +1,44 @@
+#include "tileweld/Target/Library.h"
+
+#include "Entry.h"
+#include "Link.h"
+#include "Object.h"
+
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LLVMContext.h"
+
+namespace tileweld {
+
+void registerTranslations(mlir::DialectRegistry &registry) {
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
+}
+
+llvm::Expected<std::string>
+buildLibrary(mlir::ModuleOp module, const Manifest &manifest, bool isParallel) {
+  llvm::Triple triple(manifest.triple);
+  auto machine = createTargetMachine(triple);
+  if (!machine)
+    return machine.takeError();
+
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> translated =
+      mlir::translateModuleToLLVMIR(module, context, "kernel");
+  if (!translated)
+    return llvm::createStringError(
+        "the kernel could not be translated to LLVM IR");
+  translated->setTargetTriple(triple);
+  translated->setDataLayout((*machine)->createDataLayout());
+  if (llvm::Error error = addEntry(*translated, manifest, isParallel))
+    return error;
+
+  llvm::Expected<std::string> object = compileToObject(*translated, **machine);
+  if (!object)
+    return object.takeError();
+  return linkLibrary(*object);
+}
+
+} // namespace tileweld

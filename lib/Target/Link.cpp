@@ -1,0 +1,127 @@
+#include "Link.h"
+
+#include "tileweld/Runtime/Files.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/InterfaceStub/ELFObjHandler.h"
+#include "llvm/InterfaceStub/IFSStub.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <map>
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+namespace tileweld {
+namespace {
+
+constexpr llvm::StringLiteral kLibcFunctions[] = {"getauxval", "memcpy",
+                                                  "memmove", "memset"};
+/// Each also with the suffix `f`.
+constexpr llvm::StringLiteral kLibmFunctions[] = {
+    "acos",      "acosh", "asin",      "asinh", "atan",      "atan2", "atanh",
+    "cbrt",      "ceil",  "cos",       "cosh",  "erf",       "erfc",  "exp",
+    "exp10",     "exp2",  "expm1",     "floor", "fma",       "fmax",  "fmin",
+    "fmod",      "frexp", "hypot",     "ldexp", "lgamma",    "log",   "log10",
+    "log1p",     "log2",  "nearbyint", "pow",   "remainder", "rint",  "round",
+    "roundeven", "sin",   "sincos",    "sinh",  "sqrt",      "tan",   "tanh",
+    "tgamma",    "trunc"};
+
+/// Empty if none of the libraries that a kernel may need has the function.
+llvm::StringRef findLibrary(llvm::StringRef function) {
+  if (function.starts_with("GOMP_") || function.starts_with("omp_"))
+    return "libgomp.so.1";
+  if (llvm::is_contained(kLibcFunctions, function))
+    return "libc.so.6";
+  if (llvm::is_contained(kLibmFunctions, function) ||
+      (function.consume_back("f") &&
+       llvm::is_contained(kLibmFunctions, function)))
+    return "libm.so.6";
+  return {};
+}
+
+using Stubs = std::map<llvm::StringRef, llvm::ifs::IFSStub>;
+
+/// For each library that the object calls, a stand-in with those functions.
+llvm::Expected<Stubs> makeStubs(llvm::StringRef bytes) {
+  auto object = llvm::object::ELF64LEObjectFile::create({bytes, "kernel.o"});
+  if (!object)
+    return object.takeError();
+  Stubs stubs;
+  for (const llvm::object::ELFSymbolRef &symbol : object->symbols()) {
+    if (!(llvm::cantFail(symbol.getFlags()) &
+          llvm::object::SymbolRef::SF_Undefined))
+      continue;
+    llvm::StringRef name = llvm::cantFail(symbol.getName());
+    if (name == "_GLOBAL_OFFSET_TABLE_")
+      continue;
+    llvm::StringRef library = findLibrary(name);
+    if (library.empty())
+      return llvm::createStringError(
+          "the generated code calls '" + name +
+          "', which is not in libc, libm or libgomp");
+    llvm::ifs::IFSStub &stub = stubs[library];
+    stub.SoName = library.str();
+    stub.Target.Arch = object->getELFFile().getHeader().e_machine;
+    stub.Target.BitWidth = llvm::ifs::IFSBitWidthType::IFS64;
+    stub.Target.Endianness = llvm::ifs::IFSEndiannessType::Little;
+    stub.Symbols.emplace_back(name.str()).Type = llvm::ifs::IFSSymbolType::Func;
+  }
+  return stubs;
+}
+
+llvm::Error runLinker(llvm::ArrayRef<std::string> files) {
+  llvm::SmallVector<const char *> arguments{
+      "ld.lld",     "-shared", "--threads=1",  "--no-undefined",
+      "-Bsymbolic", "-znow",   "-znoexecstack"};
+  for (const std::string &file : files)
+    arguments.push_back(file.c_str());
+
+  // lld keeps its state in globals.
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}})
+          .retCode != 0)
+    return llvm::createStringError(llvm::StringRef(messages).trim());
+  return llvm::Error::success();
+}
+
+} // namespace
+
+llvm::Expected<std::string> linkLibrary(llvm::StringRef object) {
+  llvm::Expected<Stubs> stubs = makeStubs(object);
+  if (!stubs)
+    return stubs.takeError();
+
+  llvm::SmallString<64> temporary;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
+  ScratchFolder folder;
+  if (Status created = folder.create(temporary.c_str()); !created)
+    return llvm::createStringError(created.fault().message + " (set TMPDIR)");
+  std::string input = folder / "kernel.o";
+  std::string output = folder / "kernel.so";
+  if (Status written = writeFile(input, {object}); !written)
+    return llvm::createStringError("cannot write '" + input +
+                                   "': " + written.fault().message);
+
+  llvm::SmallVector<std::string> files{"-o", output, input};
+  for (const auto &[library, stub] : *stubs) {
+    files.push_back(folder / library);
+    if (llvm::Error failure = llvm::ifs::writeBinaryStub(files.back(), stub))
+      return failure;
+  }
+  if (llvm::Error failure = runLinker(files))
+    return failure;
+
+  auto library = llvm::MemoryBuffer::getFile(output);
+  if (!library)
+    return llvm::createFileError(output, library.getError());
+  return (*library)->getBuffer().str();
+}
+
+} // namespace tileweld

@@ -1,0 +1,19 @@
+// From an object file to a shared library.
+
+#ifndef TILEWELD_LIB_TARGET_LINK_H
+#define TILEWELD_LIB_TARGET_LINK_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace tileweld {
+
+/// Needs none of the target's libraries. Fails if the object calls a function
+/// that is not in libc, libm or libgomp, as the library could then not load.
+llvm::Expected<std::string> linkLibrary(llvm::StringRef object);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_TARGET_LINK_H

@@ -1,0 +1,141 @@
+#include "Object.h"
+
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/IPO/AlwaysInliner.h"
+#include "llvm/Transforms/IPO/DeadArgumentElimination.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
+#include "llvm/Transforms/IPO/SCCP.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/InstSimplifyPass.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+
+#include <mutex>
+
+namespace tileweld {
+namespace {
+
+void initializeTargets() {
+  static std::once_flag once;
+  // lld registers all of them on its first run, which would race with a lookup
+  // on another thread.
+  std::call_once(once, [] {
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+  });
+}
+
+/// The schedule has already tiled, vectorised and unrolled, so LLVM's own
+/// pipelines would spend their time undoing or repeating that.
+llvm::ModulePassManager buildCleanupPipeline() {
+  // Removes the memref descriptors, and with them most arguments of a task.
+  llvm::FunctionPassManager early;
+  early.addPass(llvm::SROAPass(llvm::SROAOptions::PreserveCFG));
+  early.addPass(llvm::EarlyCSEPass());
+  early.addPass(llvm::InstSimplifyPass());
+
+  llvm::LoopPassManager loops;
+  loops.addPass(llvm::LoopRotatePass());
+  loops.addPass(llvm::LICMPass(llvm::LICMOptions()));
+
+  // By default SimplifyCFG neither hoists nor sinks common code, which would
+  // merge a streaming store with its plain twin.
+  llvm::FunctionPassManager late;
+  late.addPass(llvm::SimplifyCFGPass());
+  late.addPass(llvm::createFunctionToLoopPassAdaptor(std::move(loops),
+                                                     /*UseMemorySSA=*/true));
+  late.addPass(
+      llvm::createFunctionToLoopPassAdaptor(llvm::LoopFullUnrollPass()));
+  late.addPass(llvm::EarlyCSEPass());
+  late.addPass(llvm::InstCombinePass());
+  late.addPass(llvm::SimplifyCFGPass());
+
+  llvm::ModulePassManager passes;
+  passes.addPass(llvm::AlwaysInlinerPass());
+  passes.addPass(llvm::GlobalDCEPass());
+  passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(early)));
+  passes.addPass(llvm::DeadArgumentEliminationPass());
+  passes.addPass(
+      llvm::IPSCCPPass(llvm::IPSCCPOptions(/*AllowFuncSpec=*/false)));
+  passes.addPass(llvm::createModuleToFunctionPassAdaptor(std::move(late)));
+  return passes;
+}
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(callGraphs);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, callGraphs, modules);
+  buildCleanupPipeline().run(module, modules);
+}
+
+/// Without a handler, an error of the code generator ends the process.
+void collectError(const llvm::DiagnosticInfo *info, void *errors) {
+  if (info->getSeverity() != llvm::DS_Error)
+    return;
+  llvm::raw_string_ostream stream(*static_cast<std::string *>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  info->print(printer);
+}
+
+} // namespace
+
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createTargetMachine(const llvm::Triple &triple) {
+  if (triple.getArch() != llvm::Triple::x86_64 &&
+      triple.getArch() != llvm::Triple::aarch64)
+    return llvm::createStringError("cannot build libraries for " +
+                                   triple.str());
+  initializeTargets();
+  std::string error;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return llvm::createStringError(error);
+
+  llvm::TargetOptions options;
+  // Only instructions with the `contract` flag may fuse.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, triple.isX86() ? "x86-64" : "generic", /*Features=*/"", options,
+      llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+llvm::Expected<std::string> compileToObject(llvm::Module &module,
+                                            llvm::TargetMachine &machine) {
+  optimize(module, machine);
+
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr,
+                                  llvm::CodeGenFileType::ObjectFile))
+    return llvm::createStringError(
+        "this LLVM cannot write objects for the target");
+  std::string errors;
+  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
+  passes.run(module);
+  module.getContext().setDiagnosticHandlerCallBack(nullptr);
+  if (!errors.empty())
+    return llvm::createStringError(errors);
+  return std::string(object);
+}
+
+} // namespace tileweld

@@ -1,0 +1,25 @@
+// From LLVM IR to machine code.
+
+#ifndef TILEWELD_LIB_TARGET_OBJECT_H
+#define TILEWELD_LIB_TARGET_OBJECT_H
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <memory>
+#include <string>
+
+namespace tileweld {
+
+/// For the oldest processor of the triple; functions ask for more by attribute.
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createTargetMachine(const llvm::Triple &triple);
+
+/// Cleans the module up, and returns the bytes of its object file.
+llvm::Expected<std::string> compileToObject(llvm::Module &module,
+                                            llvm::TargetMachine &machine);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_TARGET_OBJECT_H

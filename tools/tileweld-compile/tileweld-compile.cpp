@@ -1,0 +1,84 @@
+// Compiles one kernel into a library, a header and a manifest.
+
+#include "tileweld/Driver/Compile.h"
+#include "tileweld/Version.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/PrettyStackTrace.h"
+#include "llvm/Support/thread.h"
+
+#include <csignal>
+
+namespace cl = llvm::cl;
+
+namespace {
+
+/// Passes recurse along chains of ops. Only the pages that are used cost.
+constexpr unsigned kStackBytes = 512 << 20;
+
+struct Flags {
+  cl::OptionCategory category{"Options"};
+  cl::opt<std::string> input{cl::Positional, cl::Required, cl::cat(category),
+                             cl::desc("<kernel JSON or .mlir>")};
+  cl::opt<std::string> output{
+      "o", cl::Required, cl::cat(category), cl::value_desc("DIR/NAME.so"),
+      cl::desc("The library; NAME.h and NAME.manifest.json go beside it")};
+  cl::opt<std::string> target{
+      "target", cl::init("native"), cl::cat(category), cl::value_desc("cpu"),
+      cl::desc("'native' (default) or an LLVM CPU, such as x86-64-v3")};
+  cl::opt<unsigned> threads{
+      "threads", cl::cat(category), cl::value_desc("n"),
+      cl::desc("The threads to schedule for (default: this host's count)")};
+  cl::opt<bool> fastMath{"fast-math", cl::cat(category),
+                         cl::desc("Relax the strict numerics")};
+  cl::opt<std::string> schedules{"schedule", cl::cat(category),
+                                 cl::value_desc("text"),
+                                 cl::desc("One #tw.schedule for each fusion")};
+  cl::opt<bool> explain{
+      "explain", cl::cat(category),
+      cl::desc("Say what fused, why not, and where each schedule came from")};
+  cl::opt<std::string> database{
+      "db", cl::cat(category), cl::value_desc("file"),
+      cl::desc("The tuning database (default: $TILEWELD_DB, else the user's)")};
+  cl::opt<bool> noDatabase{"no-db", cl::cat(category),
+                           cl::desc("Use no tuning database")};
+  cl::opt<bool> verifyEach{"verify-each", cl::cat(category), cl::Hidden,
+                           cl::desc("Run the verifier after every pass")};
+
+  tileweld::CompileJob getJob() const {
+    return {.inputPath = input,
+            .libraryPath = output,
+            .options = {.target = target,
+                        .threads = threads,
+                        .fastMath = fastMath,
+                        .explain = explain,
+                        .verifyEach = verifyEach},
+            .schedules = schedules,
+            .databasePath = database,
+            .useDatabase = !noDatabase};
+  }
+};
+
+} // namespace
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  llvm::setBugReportMsg(
+      "This is a bug in Tileweld; please report it with the kernel file.\n");
+  // A write past the file size limit then fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles a tensor kernel into a shared library\n");
+
+  bool succeeded = false;
+  llvm::thread(std::optional(kStackBytes), [&, job = flags.getJob()] {
+    succeeded = tileweld::compile(job, llvm::outs(), llvm::errs()).succeeded();
+  }).join();
+  return succeeded ? 0 : 1;
+}

@@ -1,0 +1,1 @@
+add_tileweld_tool(tileweld-run NO_MLIR USES TileweldRuntime)

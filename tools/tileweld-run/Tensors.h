@@ -1,0 +1,22 @@
+// Where `tileweld-run` finds a kernel's inputs and puts its results.
+
+#ifndef TILEWELD_TOOLS_RUN_TENSORS_H
+#define TILEWELD_TOOLS_RUN_TENSORS_H
+
+#include "Options.h"
+
+#include "tileweld/Runtime/Launch.h"
+
+namespace tileweld {
+
+/// Reads the inputs that `options` names, and draws the others.
+Result<KernelArguments> loadArguments(const Manifest &manifest,
+                                      const RunOptions &options);
+
+/// Saves each tensor that the kernel writes, or none.
+Status saveResults(const Manifest &manifest, const KernelArguments &arguments,
+                   const RunOptions &options);
+
+} // namespace tileweld
+
+#endif // TILEWELD_TOOLS_RUN_TENSORS_H
