@@ -34,8 +34,10 @@ def EmitTilesPass : Pass<"tw-emit-tiles", "::mlir::func::FuncOp"> {
 def ExpandMathPass : Pass<"tw-expand-math", "::mlir::ModuleOp"> {
   let summary = "Expands math functions and conversions that the target lacks";
   let description = [{
-    Afterwards the code needs no library but libm, and the common `f32`
-    functions stay in vector registers.
+    Afterwards the code needs no library but libm, and the `f32`
+    functions stay in vector registers. A 16-bit float type that the target
+    cannot convert becomes `i16` everywhere, in signatures too. Fails on
+    arithmetic in a type other than `f32` and `f64`.
   }];
   let options = [
     targetOption,
@@ -43,8 +45,9 @@ def ExpandMathPass : Pass<"tw-expand-math", "::mlir::ModuleOp"> {
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
-    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+    "::mlir::LLVM::LLVMDialect",
   ];
 }
 

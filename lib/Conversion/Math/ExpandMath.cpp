@@ -1,14 +1,22 @@
-#include "tileweld/Conversion/Passes.h"
+#include "Functions.h"
+#include "Libm.h"
+#include "NarrowFloats.h"
+#include "Primitives.h"
 
-#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "tileweld/Conversion/Passes.h"
+#include "tileweld/Schedule/TargetDescription.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -19,18 +27,203 @@ namespace tileweld {
 
 namespace {
 
+bool isConstantNumber(Value value) {
+  if (auto broadcast = value.getDefiningOp<vector::BroadcastOp>())
+    value = broadcast.getSource();
+  APFloat constant(0.0);
+  return matchPattern(value, m_ConstantFloat(&constant)) && !constant.isNaN();
+}
+
+Value expandFunction(StringRef name, Lanes (*emitF32)(Lanes), Lanes x) {
+  return x.getBitWidth() == 32 ? emitF32(x) : callLibm(name, {x});
+}
+
+Value expandFunction(StringRef name, Lanes (*emitF32)(Lanes, Lanes), Lanes x,
+                     Lanes y) {
+  return x.getBitWidth() == 32 ? emitF32(x, y) : callLibm(name, {x, y});
+}
+
+/// Each `expand` method returns an op's replacement, or null to keep the op.
+class Expander : public OpBuilder::Listener {
+public:
+  Expander(const TargetDescription &target, bool fastMath)
+      : target(target), fastMath(fastMath) {}
+
+  LogicalResult run(ModuleOp module) {
+    module.walk([&](Operation *op) { worklist.push_back(op); });
+    // Expansions add their own ops to the list.
+    for (size_t next = 0; next < worklist.size(); ++next)
+      if (failed(visit(worklist[next])))
+        return failure();
+    for (Type type : missingTypes)
+      storeAsIntegers(module, type);
+    return success();
+  }
+
+private:
+  void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override {
+    worklist.push_back(op);
+  }
+
+  bool isMissing(Type element) const {
+    return element.isBF16() || (element.isF16() && !target.hasHalfConversion);
+  }
+
+  LogicalResult visit(Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (Type element = getElementTypeOrSelf(type); isMissing(element))
+        missingTypes.insert(element);
+    if (!isa_and_present<arith::ArithDialect, math::MathDialect>(
+            op->getDialect()) ||
+        op->getNumOperands() == 0)
+      return success();
+    if (failed(verifyIsExpandable(op)))
+      return failure();
+
+    ImplicitLocOpBuilder builder(op->getLoc(), op, this);
+    Lanes x(builder, op->getOperand(0));
+    if (!x.isFloat())
+      return success();
+    Value replacement = op->getNumOperands() == 1
+                            ? expandUnary(op, x)
+                            : expandBinary(op, x, x.wrap(op->getOperand(1)));
+    if (replacement) {
+      op->getResult(0).replaceAllUsesWith(replacement);
+      op->erase();
+    }
+    return success();
+  }
+
+  static LogicalResult verifyIsExpandable(Operation *op) {
+    Type operand = op->getOperand(0).getType();
+    Type element = getElementTypeOrSelf(operand);
+    if (!isa<FloatType>(element))
+      return success();
+    auto vector = dyn_cast<VectorType>(operand);
+    if (isa<ShapedType>(operand) && (!vector || vector.getRank() != 1))
+      return op->emitOpError("must work on scalars or one-dimensional vectors");
+    bool isMoved = isa<arith::ExtFOp, arith::BitcastOp>(op) &&
+                   isa<Float16Type, BFloat16Type>(element);
+    if (!isMoved && !isa<Float32Type, Float64Type>(element))
+      return op->emitOpError("must compute in f32 or f64, not ") << element;
+    return success();
+  }
+
+  Value expandUnary(Operation *op, Lanes x) const {
+    bool hasRounding = !target.isX86() || target.hasFeature("sse4.1");
+    auto function = [&](StringRef name, Lanes (*emitF32)(Lanes)) {
+      return [=](auto) { return expandFunction(name, emitF32, x); };
+    };
+    return TypeSwitch<Operation *, Value>(op)
+        .Case<math::ExpOp>(function("exp", emitExp))
+        .Case<math::ExpM1Op>(function("expm1", emitExpm1))
+        .Case<math::LogOp>(
+            function("log", fastMath ? emitLogOfNormal : emitLog))
+        .Case<math::Log1pOp>(function("log1p", emitLog1p))
+        .Case<math::TanhOp>(function("tanh", emitTanh))
+        .Case<math::ErfOp>(function("erf", emitErf))
+        .Case<math::ErfcOp>(function("erfc", emitErfc))
+        .Case<math::SinOp>(function("sin", emitSin))
+        .Case<math::CosOp>(function("cos", emitCos))
+        .Case<math::AsinOp>(function("asin", emitAsin))
+        .Case<math::AcosOp>(function("acos", emitAcos))
+        .Case<math::AtanOp>(function("atan", emitAtan))
+        .Case<math::AsinhOp>(function("asinh", emitAsinh))
+        .Case<math::AcoshOp>(function("acosh", emitAcosh))
+        .Case([&](math::RsqrtOp) {
+          Lanes root = sqrt(x);
+          return x.splat(1) / root;
+        })
+        .Case([&](math::FloorOp) {
+          return hasRounding ? Value() : Value(emitFloor(x));
+        })
+        .Case([&](math::RoundEvenOp) {
+          return hasRounding ? Value() : Value(emitRoundEven(x));
+        })
+        .Case([&](arith::ExtFOp) {
+          return expandExtension(x, getElementTypeOrSelf(op->getResult(0)));
+        })
+        .Case([&](arith::TruncFOp) {
+          return expandTruncation(x, getElementTypeOrSelf(op->getResult(0)));
+        })
+        .Default(Value());
+  }
+
+  Value expandBinary(Operation *op, Lanes x, Lanes y) const {
+    auto function = [&](StringRef name, Lanes (*emitF32)(Lanes, Lanes)) {
+      return [=](auto) { return expandFunction(name, emitF32, x, y); };
+    };
+    return TypeSwitch<Operation *, Value>(op)
+        .Case<math::PowFOp>(function("pow", emitFloatPow))
+        .Case<math::Atan2Op>(function("atan2", emitAtan2))
+        .Case<arith::RemFOp>(function("fmod", emitFmod))
+        .Case([&](arith::MaximumFOp) {
+          return expandExtremum(&Lanes::atLeast, x, y);
+        })
+        .Case([&](arith::MinimumFOp) {
+          return expandExtremum(&Lanes::atMost, x, y);
+        })
+        .Default(Value());
+  }
+
+  /// x86's instruction keeps the NaN of one operand only. LLVM's remedy also
+  /// orders the two zeros, which NumPy does not, at twice the cost. In a
+  /// reduction, `x` is the accumulator and waits for two instructions.
+  Value expandExtremum(Lanes (Lanes::*bound)(LanesOrNumber) const, Lanes x,
+                       Lanes y) const {
+    if (!target.isX86())
+      return {};
+    if (isConstantNumber(x))
+      std::swap(x, y);
+    Lanes result = (x.*bound)(y);
+    if (fastMath || isConstantNumber(y))
+      return result;
+    return nanWhere(y.isNan(), result);
+  }
+
+  Value expandExtension(Lanes x, Type to) const {
+    if (!isMissing(x.getElementType()))
+      return {};
+    Lanes extended = emitExtension(x);
+    return to.isF64() ? toF64(extended) : extended;
+  }
+
+  Value expandTruncation(Lanes x, Type to) const {
+    if (to.isF32())
+      return {};
+    if (x.getElementType().isF64())
+      return emitRoundToOdd(x).convert<arith::TruncFOp>(to);
+    return isMissing(to) ? Value(emitTruncation(x, to)) : Value();
+  }
+
+  const TargetDescription &target;
+  bool fastMath;
+  SmallVector<Operation *> worklist;
+  llvm::SmallSetVector<Type, 2> missingTypes;
+};
+
+/// Lets LLVM multiply by the reciprocal of a constant or shared divisor.
+void allowReciprocals(ModuleOp module) {
+  module.walk([](arith::DivFOp division) {
+    division.setFastmath(division.getFastmath() | arith::FastMathFlags::arcp);
+  });
+}
+
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateMathToLibmConversionPatterns(patterns);
-    ConversionTarget libm(getContext());
-    libm.markUnknownOpDynamicallyLegal([](Operation *op) {
-      return !isa<math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp,
-                  math::AsinhOp, math::AcoshOp>(op);
-    });
-    if (failed(applyFullConversion(getOperation(), libm, std::move(patterns))))
+    ModuleOp module = getOperation();
+    // The count of threads does not matter here.
+    llvm::Expected<TargetDescription> description =
+        TargetDescription::lookup(target, /*threads=*/1);
+    if (!description) {
+      emitError(module.getLoc(), llvm::toString(description.takeError()));
+      return signalPassFailure();
+    }
+    if (fastMath)
+      allowReciprocals(module);
+    if (failed(Expander(*description, fastMath).run(module)))
       signalPassFailure();
   }
 };

@@ -1,0 +1,95 @@
+// exp, and the functions that approach a limit exponentially.
+
+#include "Coefficients.h"
+#include "Functions.h"
+#include "Primitives.h"
+
+#include <numbers>
+
+namespace tileweld {
+namespace {
+
+using std::numbers::ln2;
+using std::numbers::log2e;
+
+/// x - n log(2). The first part of the constant is short enough that its
+/// product is exact without FMA.
+Lanes subtractMultipleOfLn2(Lanes x, Lanes n) {
+  constexpr double kLn2Head = 0x1.62e4p-1;
+  return mulAdd(n, kLn2Head - ln2, mulAdd(n, -kLn2Head, x));
+}
+
+} // namespace
+
+/// exp(x) = 2^n exp(r), with n rounded down rather than to nearest: 2^n is then
+/// infinite or 0 just where the result is, and nothing needs fixing afterwards.
+Lanes emitExp(Lanes x) {
+  // A float in [512, 1024) is a fixed-point number with 14 bits of fraction.
+  constexpr int kFixedPointBits = 14;
+  constexpr double kOffset = 512 + kF32Bias;
+  // Just under log2(e), so that the largest finite result does not get n = 128.
+  constexpr double kLog2eBelow = 0x1.71547p0;
+
+  Lanes bounded = x.atLeast(-88).atMost(89);
+  Lanes whole =
+      mulAdd(bounded, kLog2eBelow, kOffset).bits() & -(1 << kFixedPointBits);
+  Lanes r = subtractMultipleOfLn2(bounded, whole.bitcastLike(x) - kOffset);
+  Lanes scale = (whole << (23 - kFixedPointBits)).bitcastLike(x);
+  return polynomial(r, kExp) * scale;
+}
+
+Lanes emitWideExp2(Lanes x) {
+  Lanes bounded = x.atLeast(-200).atMost(200);
+  NearestInteger n(bounded, 1, kF64Bias);
+  Lanes mantissa = polynomial(bounded - n.value(), kExp2);
+  return mantissa * n.powerOfTwo();
+}
+
+/// expm1(x) = 2^n expm1(r) + (2^n - 1), computed at half scale since n can be
+/// 128.
+Lanes emitExpm1(Lanes x) {
+  Lanes bounded = x.atLeast(-20).atMost(89);
+  NearestInteger n(bounded, log2e, kF32Bias - 1);
+  Lanes r = subtractMultipleOfLn2(bounded, n.value());
+  Lanes square = r * r;
+  Lanes reduced = mulAdd(square, polynomial(r, kExpm1), r);
+  Lanes halfScale = n.powerOfTwo();
+  Lanes half = mulAdd(reduced, halfScale, halfScale - 0.5);
+  return select(x == 0, x, half + half);
+}
+
+/// The addition theorem, for x = n log(2) / 2 + r. The first term's tanh is
+/// (2^n - 1) / (2^n + 1), so the result is odd and reaches 1 exactly.
+Lanes emitTanh(Lanes x) {
+  Lanes bounded = x.atLeast(-10).atMost(10);
+  NearestInteger n(bounded, 2 * log2e, kF32Bias);
+  Lanes r = mulAdd(n.value(), -ln2 / 2, bounded);
+  Lanes reduced = r * polynomial(r * r, kTanh);
+  Lanes power = n.powerOfTwo();
+  // Negated rather than reversed, which keeps the sign of a zero.
+  Lanes below = -(x.splat(1) - power);
+  Lanes above = power + 1;
+  Lanes numerator = mulAdd(reduced, above, below);
+  return numerator / mulAdd(reduced, below, above);
+}
+
+/// y / sqrt(1 + y^2) forgives errors in a large y, so that one polynomial
+/// serves the whole range, and it never exceeds 1.
+Lanes emitErf(Lanes x) {
+  Lanes bounded = x.atLeast(-4.5).atMost(4.5);
+  Lanes y = mulAdd(bounded, polynomial(bounded * bounded, kErf), bounded);
+  return y / sqrt(mulAdd(y, y, 1));
+}
+
+/// In `f64`, where x^2 is exact.
+Lanes emitErfc(Lanes x) {
+  Lanes a = toF64(abs(x).atMost(10.5));
+  Lanes gaussian = emitWideExp2(a * a * -log2e);
+  Lanes one = a.splat(1);
+  Lanes t = one / mulAdd(a, 0.375, one);
+  Lanes scaled = t * polynomial(t, kErfc);
+  Lanes tail = toF32(gaussian * scaled);
+  return select(x < 0, -tail + 2, tail);
+}
+
+} // namespace tileweld
