@@ -1,0 +1,178 @@
+#include "tileweld/Reference/ReferenceCase.h"
+
+#include "Ops.h"
+
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Reference/Interpreter.h"
+
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+/// What the users of a value would like its elements to be.
+struct Demand {
+  void add(const Demand &other) {
+    isPositive |= other.isPositive;
+    if (other.indexLimit)
+      indexLimit =
+          std::min(indexLimit.value_or(*other.indexLimit), *other.indexLimit);
+  }
+
+  bool isPositive = false;
+  /// The extent of the shortest axis that the elements index.
+  std::optional<int64_t> indexLimit;
+};
+
+using Demands = DenseMap<Value, Demand>;
+
+/// What `operand` needs to be for its own op's sake.
+Demand getOwnDemand(OpOperand &operand, ArrayRef<int64_t> dims) {
+  Operation *op = operand.getOwner();
+  if (operand.getOperandNumber() == 0)
+    return {isa<SqrtOp, RsqrtOp, LogOp, Log1pOp, AcoshOp, PowOp>(op), {}};
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return {false,
+            getShape(gather.getInput())[gather.getAxis()].evaluate(dims)};
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return {false, getShape(scatter.getResult())[0].evaluate(dims)};
+  return {isa<DivOp, RemOp, FloorDivOp, FloorModOp>(op), {}};
+}
+
+/// The value whose demand `operand` inherits, if any.
+Value getConsumer(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  if (auto fusion = dyn_cast<FusionOp>(op))
+    return fusion.getBody()->getArgument(operand.getOperandNumber());
+  if (isa<YieldOp>(op))
+    return op->getParentOp()->getResult(operand.getOperandNumber());
+  bool isSquare = isa<MulOp>(op) && op->getOperand(0) == op->getOperand(1);
+  if (isSquare || isa<ExpOp, AbsOp, CompareOp>(op) || !isCoreOp(op) ||
+      (isa<GatherOp, ScatterOp>(op) && operand.getOperandNumber() == 1))
+    return {};
+  return op->getResult(0);
+}
+
+Demands findDemands(func::FuncOp kernel, ArrayRef<int64_t> dims) {
+  Demands demands;
+  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands()) {
+      Demand demand = getOwnDemand(operand, dims);
+      demand.add(demands.lookup(getConsumer(operand)));
+      demands[operand.get()].add(demand);
+    }
+  });
+  return demands;
+}
+
+/// The ranges of the floats that should be positive, and of the others.
+struct FloatRanges {
+  ValueRange positive;
+  ValueRange other;
+};
+
+/// Mixed signs test the most, so they come first. The others suit `log(1 - x)`,
+/// `log(x - 1)` and results that overflow.
+constexpr std::array<FloatRanges, 4> kAttempts = {{
+    {{0.5, 1.5}, {-1.5, 1.5}},
+    {{0.1, 0.9}, {0.1, 0.9}},
+    {{1.1, 1.9}, {1.1, 1.9}},
+    {{0.01, 0.05}, {-0.05, 0.05}},
+}};
+constexpr double kEnoughFinite = 0.99;
+constexpr double kSmallIntegers = 8;
+
+ValueRange chooseRange(ElementType type, const Demand &demand,
+                       const FloatRanges &floats) {
+  if (isFloat(type))
+    return demand.isPositive ? floats.positive : floats.other;
+  if (demand.indexLimit)
+    return {0, static_cast<double>(*demand.indexLimit)};
+  return {demand.isPositive ? 1.0 : 0.0, kSmallIntegers};
+}
+
+/// The share of the elements whose bounds are finite, from a sample.
+double getFiniteShare(const Bounds &bounds) {
+  // A prime, so that the sample does not follow one column.
+  constexpr int64_t kSamples = 4099;
+  int64_t count = bounds.low.getNumElements();
+  int64_t samples = std::min(count, kSamples);
+  int64_t finite = 0;
+  for (int64_t sample = 0; sample < samples; ++sample) {
+    int64_t i = sample * count / samples;
+    finite += std::isfinite(bounds.low.getAsDouble(i)) &&
+              std::isfinite(bounds.high.getAsDouble(i));
+  }
+  return count == 0
+             ? 1
+             : static_cast<double>(finite) / static_cast<double>(samples);
+}
+
+double getFiniteShare(const ReferenceCase &candidate) {
+  double sum = 0;
+  for (const ExpectedResult &result : candidate.results)
+    sum += getFiniteShare(result.bounds);
+  size_t count = candidate.results.size();
+  return count == 0 ? 1 : sum / static_cast<double>(count);
+}
+
+FailureOr<ReferenceCase> drawCase(func::FuncOp kernel, const Demands &demands,
+                                  const FloatRanges &floats,
+                                  const ReferenceOptions &options) {
+  ReferenceCase drawn;
+  for (BlockArgument argument : kernel.getArguments()) {
+    FailureOr<reference::Sizes> shape =
+        reference::evaluateShape(argument, options.dims);
+    if (failed(shape))
+      return failure();
+    ElementType type = reference::getElementType(argument.getType());
+    Result<Tensor> input =
+        Tensor::allocate(type, ArrayRef(*shape), argument.getArgNumber());
+    if (!input)
+      return emitError(argument.getLoc(), input.fault().message);
+    drawn.ranges.push_back(chooseRange(type, demands.lookup(argument), floats));
+    fillRandom(*input, drawn.ranges.back(),
+               getInputSeed(options.seed, argument.getArgNumber()));
+    drawn.inputs.push_back(std::move(*input));
+  }
+
+  FailureOr<std::vector<Bounds>> bounds =
+      boundResults(kernel, drawn.inputs, options.dims, options.fastMath);
+  if (failed(bounds))
+    return failure();
+  unsigned nextOutput = kernel.getNumArguments();
+  for (auto [index, result] : llvm::enumerate(*bounds)) {
+    std::optional<unsigned> updated = getUpdatedArgument(kernel, index);
+    unsigned argument = updated ? *updated : nextOutput++;
+    if (!isFakeResult(kernel, index))
+      drawn.results.push_back({argument, std::move(result)});
+  }
+  return drawn;
+}
+
+} // namespace
+
+FailureOr<ReferenceCase> makeReferenceCase(func::FuncOp kernel,
+                                           const ReferenceOptions &options) {
+  if (failed(reference::verifyCall(kernel, options.dims)))
+    return failure();
+  Demands demands = findDemands(kernel, options.dims);
+  ReferenceCase best;
+  double bestShare = -1;
+  for (const FloatRanges &floats : kAttempts) {
+    FailureOr<ReferenceCase> drawn = drawCase(kernel, demands, floats, options);
+    if (failed(drawn))
+      return failure();
+    if (double share = getFiniteShare(*drawn); share > bestShare) {
+      best = std::move(*drawn);
+      bestShare = share;
+    }
+    if (bestShare >= kEnoughFinite)
+      break;
+  }
+  return best;
+}
+
+} // namespace tileweld
