@@ -1,0 +1,28 @@
+# Each target first installs the Debian packages that it needs and does not find.
+
+.PHONY: build demo test test-full docs lint
+.NOTPARALLEL:
+
+build:
+	@cmake/install-packages.sh build
+	cmake --preset release --log-level=WARNING
+	cmake --build build
+
+demo: build
+	examples/demo.sh build/bin
+
+test: build
+	cmake --build build --target check-tileweld
+
+test-full: build
+	@cmake/install-packages.sh slow-tests
+	cmake --build build --target check-tileweld-full
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build --preset check-sanitize
+
+docs:
+	@cmake/install-packages.sh build
+	cmake/generate-docs.sh
+
+lint: build
+	.ci/lint
