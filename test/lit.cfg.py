@@ -24,6 +24,7 @@ config.environment["PATH"] = os.pathsep.join(
 # No test may read or change the user's own tuning records.
 config.environment["XDG_CACHE_HOME"] = os.path.join(config.test_exec_root, "cache")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
 
 config.substitutions += [
     ("%python", config.python),
