@@ -55,7 +55,9 @@ Lanes emitExpm1(Lanes x) {
   Lanes reduced = mulAdd(square, polynomial(r, kExpm1), r);
   Lanes halfScale = n.powerOfTwo();
   Lanes half = mulAdd(reduced, halfScale, halfScale - 0.5);
-  return select(x == 0, x, half + half);
+  // Halving loses a bit of the tiniest results, and the sum above their sign.
+  Lanes isTiny = abs(x) < 0x1p-25;
+  return select(isTiny, x, half + half);
 }
 
 /// The addition theorem, for x = n log(2) / 2 + r. The first term's tanh is

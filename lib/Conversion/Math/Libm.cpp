@@ -27,6 +27,13 @@ func::FuncOp getFunction(ModuleOp module, StringRef name, Type type,
   return function;
 }
 
+/// A kernel may have the name of the function that it calls. LLVM drops a
+/// leading \1 from a symbol, by when the kernel is part of its C entry.
+std::string avoidDefinitions(ModuleOp module, const std::string &symbol) {
+  auto existing = module.lookupSymbol<func::FuncOp>(symbol);
+  return existing && !existing.isExternal() ? "\1" + symbol : symbol;
+}
+
 /// Makes `function` apply `scalar` to each lane. As a loop in a function of its
 /// own, this takes little code however many lanes and callers there are.
 void defineLaneLoop(func::FuncOp function, func::FuncOp scalar) {
@@ -65,7 +72,8 @@ Lanes callLibm(StringRef name, ArrayRef<Lanes> operands) {
   auto module = builder.getBlock()->getParent()->getParentOfType<ModuleOp>();
   Type element = first.getElementType();
   std::string symbol = (name + (element.isF32() ? "f" : "")).str();
-  func::FuncOp callee = getFunction(module, symbol, element, operands.size());
+  func::FuncOp callee = getFunction(module, avoidDefinitions(module, symbol),
+                                    element, operands.size());
 
   if (auto type = dyn_cast<VectorType>(first.getType())) {
     std::string loopName =
