@@ -1,0 +1,1 @@
+add_tileweld_unittest(runtime-tests NO_MLIR USES TileweldRuntime)
