@@ -2,7 +2,6 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Threading.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
@@ -159,21 +158,5 @@ bool TargetDescription::hasFeature(StringRef feature) const {
 }
 
 bool TargetDescription::isX86() const { return triple == kX86Triple; }
-
-std::string TargetDescription::getFeatureString() const {
-  SmallVector<std::string> switches;
-  for (const std::string &feature : features)
-    switches.push_back("+" + feature);
-  // A virtual machine can hide features that its CPU's name implies.
-  if (isX86()) {
-    for (const auto &implied : getX86Features(cpu))
-      if (!hasFeature(implied.getKey()))
-        switches.push_back(("-" + implied.getKey()).str());
-  } else {
-    switches.append({"-sme", "-sve"});
-  }
-  sort(switches);
-  return join(switches, ",");
-}
 
 } // namespace tileweld

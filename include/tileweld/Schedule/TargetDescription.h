@@ -18,9 +18,6 @@ struct TargetDescription {
 
   bool hasFeature(llvm::StringRef feature) const;
   bool isX86() const;
-  /// `features` for an LLVM target machine. Also turns off whatever else `cpu`
-  /// would turn on, such as SVE.
-  std::string getFeatureString() const;
 
   std::string triple;
   /// LLVM's name of the CPU; never `native`.
