@@ -1,0 +1,118 @@
+// The loops of a fusion, and how each of its values is indexed by them.
+
+#ifndef TILEWELD_ANALYSIS_LOOPNEST_H
+#define TILEWELD_ANALYSIS_LOOPNEST_H
+
+#include "tileweld/Dialect/TW/TWOps.h"
+
+#include "llvm/Support/Error.h"
+
+#include <vector>
+
+namespace tileweld {
+
+/// The loops that walk a tensor, outermost first. The row-major position of an
+/// element is the row-major position of these loops' indices, whatever the
+/// tensor's shape, so a reshape changes nothing.
+///
+/// In `x[8, 6] + transpose(y[3, 8])` broadcast twice along each row, the loops
+/// are `i < 8`, `j < 3` and `k < 2`; `x` has `[i, j, k]` and `y` has `[j, i]`.
+using LoopList = llvm::SmallVector<unsigned, 4>;
+
+/// A set of loops, one bit each.
+using LoopMask = uint64_t;
+LoopMask getMask(llvm::ArrayRef<unsigned> loops);
+
+struct Loop {
+  Extent extent;
+  /// Whether a reduction, scan or scatter combines along it.
+  bool reduced = false;
+};
+
+enum class LoopShape : uint8_t {
+  Map,
+  Transpose,
+  Reduce,
+  RowProgram,
+  Scan,
+  Scatter
+};
+llvm::StringRef getName(LoopShape shape);
+
+/// A tensor as one user sees it, looking through reshapes. An input or a fill
+/// may be walked differently by each user; a computed value has one order.
+struct Indexed {
+  mlir::Value value;
+  LoopList loops;
+};
+
+/// An op other than a reshape or a fill.
+struct NestOp {
+  mlir::Operation *op;
+  /// The operands that the loops walk: all but `source`.
+  llvm::SmallVector<Indexed, 2> operands;
+  /// The input that a view or a gather reads at computed positions.
+  mlir::Value source;
+  LoopList loops;
+  /// How many reductions, one after the other, the result waits for.
+  unsigned depth = 0;
+
+  mlir::Value getResult() const { return op->getResult(0); }
+};
+
+/// Whether every element of `value` is the same by construction.
+bool isFill(mlir::Value value);
+
+class LoopNest {
+public:
+  /// Analyses `ops`, given in order, as a fusion that yields `outputs`. The
+  /// error says why they are no single loop nest.
+  static llvm::Expected<LoopNest> analyze(llvm::ArrayRef<mlir::Operation *> ops,
+                                          mlir::ValueRange outputs);
+  /// Analyses the body of a `tw.fusion` or `tw.tile`; emits an error on
+  /// failure.
+  static mlir::FailureOr<LoopNest> analyze(mlir::Operation *fusion);
+
+  LoopShape getShape() const { return shape; }
+  /// Outermost first, in the memory order of the principal tensor.
+  llvm::ArrayRef<Loop> getLoops() const { return loops; }
+  LoopList getParallelLoops() const { return selectLoops(false); }
+  LoopList getReducedLoops() const { return selectLoops(true); }
+  Extent getIterations(llvm::ArrayRef<unsigned> list) const;
+  /// Such as `4096 x 768 (reduced)`.
+  std::string describeLoops() const;
+  bool spansAllLoops(llvm::ArrayRef<unsigned> list) const {
+    return list.size() == loops.size();
+  }
+  /// Cuts `list` into one run of loops for each of the tensor's `axes`.
+  llvm::SmallVector<LoopList> groupByAxes(llvm::ArrayRef<unsigned> list,
+                                          llvm::ArrayRef<Extent> axes) const;
+
+  llvm::ArrayRef<NestOp> getOps() const { return ops; }
+  /// Null for an input or a fill.
+  const NestOp *getProducer(mlir::Value value) const;
+  unsigned getDepth(mlir::Value value) const;
+  llvm::SmallVector<const NestOp *> getReductions() const;
+  /// Each distinct way in which an input is walked.
+  llvm::ArrayRef<Indexed> getLoads() const { return loads; }
+  llvm::ArrayRef<Indexed> getOutputs() const { return outputs; }
+
+  /// Whether output `output` may overwrite `input`: each element of it is read
+  /// only by the step that writes it.
+  bool canOverwrite(mlir::Value input, unsigned output) const;
+
+private:
+  friend class LoopNestBuilder;
+  LoopList selectLoops(bool reduced) const;
+
+  LoopShape shape = LoopShape::Map;
+  llvm::SmallVector<Loop, 4> loops;
+  std::vector<NestOp> ops;
+  llvm::DenseMap<mlir::Value, unsigned> producers;
+  llvm::SmallVector<Indexed> loads;
+  llvm::SmallVector<Indexed> outputs;
+};
+
+} // namespace tileweld
+
+#endif // TILEWELD_ANALYSIS_LOOPNEST_H

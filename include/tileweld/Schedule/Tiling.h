@@ -1,0 +1,63 @@
+// What a schedule means for one loop nest.
+
+#ifndef TILEWELD_SCHEDULE_TILING_H
+#define TILEWELD_SCHEDULE_TILING_H
+
+#include "tileweld/Analysis/LoopNest.h"
+
+namespace tileweld {
+
+/// The most stack that a row program may use for the values that it keeps.
+constexpr int64_t kMaxKeptBytes = 128 << 10;
+/// The most elements in one step.
+constexpr int64_t kMaxStepElements = 512;
+
+class Tiling {
+public:
+  /// The schedule must pass `verify`. The nest must outlive this object.
+  Tiling(const LoopNest &nest, ScheduleAttr schedule)
+      : nest(nest), schedule(schedule) {}
+
+  static llvm::Error verify(const LoopNest &nest, ScheduleAttr schedule);
+  /// The same, but reports on `op`.
+  static mlir::LogicalResult verify(const LoopNest &nest, ScheduleAttr schedule,
+                                    mlir::Operation *op);
+
+  const LoopNest &getNest() const { return nest; }
+  ScheduleAttr getSchedule() const { return schedule; }
+
+  /// The iterations of `loop` in one task, or nothing if it has all of them.
+  std::optional<int64_t> getTileSize(unsigned loop) const;
+  /// The iterations of `loop` in one full step.
+  int64_t getWidth(unsigned loop) const;
+  int64_t getLanes(llvm::ArrayRef<unsigned> loops) const;
+  /// Whether the last step of `loop` may be narrower than the others.
+  bool hasTail(unsigned loop) const;
+  /// The number of tiles that `loops` are cut into.
+  Extent getNumTiles(llvm::ArrayRef<unsigned> loops) const;
+
+  /// Whether several tasks share one reduction.
+  bool isSplit() const;
+  /// Whether reductions accumulate in memory, to be combined afterwards.
+  bool usesPartials() const { return isSplit() || schedule.getBlock() != 0; }
+  /// The distance in elements between the partial results of two parts.
+  Extent getPartialStride() const;
+
+private:
+  const LoopNest &nest;
+  ScheduleAttr schedule;
+};
+
+/// The kind of a reduction, scan or scatter.
+CombiningKind getCombiningKind(mlir::Operation *op);
+
+/// The element type in which long runs of `op` accumulate: `f64` for a sum of
+/// `f32`, else the op's own.
+mlir::Type getAccumulatorType(mlir::Operation *op);
+
+/// The type that holds an element in memory: signless, and a byte for a bool.
+mlir::Type getStorageType(mlir::Type tensorOrElementType);
+
+} // namespace tileweld
+
+#endif // TILEWELD_SCHEDULE_TILING_H

@@ -1,0 +1,436 @@
+// Derives a LoopNest: gives each value loops of its own, unifies them as the
+// ops demand, and checks that one nest results.
+
+#include "LoopUnifier.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tileweld {
+
+static llvm::Error refuse(const Twine &reason) {
+  return llvm::createStringError(reason);
+}
+
+class LoopNestBuilder {
+public:
+  llvm::Expected<LoopNest> build(ArrayRef<Operation *> ops, ValueRange outputs);
+
+private:
+  Value skipReshapes(Value value) const;
+  Indexed use(Value value);
+  bool isInput(Value value) const {
+    return !fills.contains(value) && !nest.getProducer(value);
+  }
+  void forEachUse(function_ref<void(Indexed &)> visit);
+  void forEachList(function_ref<void(LoopList &)> visit);
+
+  llvm::Error addOp(Operation *op);
+  SmallVector<LoopList> createRuns(ArrayRef<Extent> axes,
+                                   function_ref<bool(unsigned)> continuesRun);
+  bool constrainPointwise(NestOp &node);
+  bool constrain(BroadcastOp op, NestOp &node);
+  bool constrain(TransposeOp op, NestOp &node);
+  bool constrain(ReduceOp op, NestOp &node);
+  bool constrain(ScanOp op, NestOp &node);
+  bool constrain(ScatterOp op, NestOp &node);
+  bool constrain(ViewOp op, NestOp &node);
+  bool constrain(GatherOp op, NestOp &node);
+  bool constrain(IotaOp op, NestOp &node);
+
+  bool isOneNest();
+  bool linkSharedInputs();
+  const LoopList *findPrincipalList() const;
+  llvm::Error numberLoops();
+  llvm::Error markReducedLoops();
+  llvm::Error checkOutputs() const;
+  LoopShape classify() const;
+
+  LoopNest nest;
+  LoopUnifier unifier;
+  llvm::SmallPtrSet<Operation *, 16> reshapes;
+  llvm::DenseSet<Value> fills;
+  /// Each op that combines elements, with the loops along which it does.
+  SmallVector<std::pair<unsigned, LoopList>> combined;
+};
+
+Value LoopNestBuilder::skipReshapes(Value value) const {
+  while (reshapes.contains(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+Indexed LoopNestBuilder::use(Value value) {
+  value = skipReshapes(value);
+  if (const NestOp *producer = nest.getProducer(value))
+    return {value, producer->loops};
+  return {value, unifier.create(getNumElements(value))};
+}
+
+void LoopNestBuilder::forEachUse(function_ref<void(Indexed &)> visit) {
+  for (NestOp &node : nest.ops)
+    llvm::for_each(node.operands, visit);
+  llvm::for_each(nest.outputs, visit);
+}
+
+void LoopNestBuilder::forEachList(function_ref<void(LoopList &)> visit) {
+  forEachUse([&](Indexed &indexed) { visit(indexed.loops); });
+  for (NestOp &node : nest.ops)
+    visit(node.loops);
+  for (auto &[index, loops] : combined)
+    visit(loops);
+}
+
+//===----------------------------------------------------------------------===//
+// What each op demands
+//===----------------------------------------------------------------------===//
+
+/// Creates one loop for each run of axes that an op treats alike, and lists it
+/// under the run's first axis. Fewer cuts leave more reshapes possible.
+SmallVector<LoopList>
+LoopNestBuilder::createRuns(ArrayRef<Extent> axes,
+                            function_ref<bool(unsigned)> continuesRun) {
+  SmallVector<LoopList> runs(axes.size());
+  for (unsigned begin = 0, end = 0; begin < axes.size(); begin = end) {
+    for (end = begin + 1; end < axes.size() && continuesRun(end);)
+      ++end;
+    runs[begin] = unifier.create(getProduct(axes.slice(begin, end - begin)));
+  }
+  return runs;
+}
+
+bool LoopNestBuilder::constrainPointwise(NestOp &node) {
+  node.loops = node.operands.front().loops;
+  return llvm::all_of(llvm::drop_begin(node.operands), [&](Indexed &operand) {
+    return unifier.unify(node.loops, operand.loops);
+  });
+}
+
+bool LoopNestBuilder::constrain(BroadcastOp op, NestOp &node) {
+  Shape from = getShape(op.getInput());
+  Shape to = getShape(op.getResult());
+  SmallVector<bool> isNew;
+  for (auto [before, after] : llvm::zip_equal(from, to))
+    isNew.push_back(after == Extent(1) && !isNew.empty() ? isNew.back()
+                                                         : before != after);
+  SmallVector<LoopList> runs = createRuns(
+      to, [&](unsigned axis) { return isNew[axis] == isNew[axis - 1]; });
+  LoopList kept;
+  for (auto [run, added] : llvm::zip_equal(runs, isNew)) {
+    node.loops.append(run);
+    if (!added)
+      kept.append(run);
+  }
+  return unifier.unify(node.operands[0].loops, kept);
+}
+
+bool LoopNestBuilder::constrain(TransposeOp op, NestOp &node) {
+  ArrayRef<int64_t> from = op.getPermutation();
+  SmallVector<LoopList> runs =
+      createRuns(getShape(op.getResult()), [&](unsigned axis) {
+        return from[axis] == from[axis - 1] + 1;
+      });
+  SmallVector<LoopList> inputRuns(runs.size());
+  for (auto [run, inputAxis] : llvm::zip_equal(runs, from)) {
+    node.loops.append(run);
+    inputRuns[inputAxis] = run;
+  }
+  LoopList input;
+  for (const LoopList &run : inputRuns)
+    input.append(run);
+  return unifier.unify(node.operands[0].loops, input);
+}
+
+bool LoopNestBuilder::constrain(ReduceOp op, NestOp &node) {
+  auto isReduced = [&](unsigned axis) {
+    return llvm::is_contained(op.getAxes(), axis);
+  };
+  SmallVector<LoopList> runs =
+      createRuns(getShape(op.getInput()), [&](unsigned axis) {
+        return isReduced(axis) == isReduced(axis - 1);
+      });
+  LoopList input;
+  LoopList reduced;
+  for (auto [axis, run] : llvm::enumerate(runs)) {
+    input.append(run);
+    (isReduced(axis) ? reduced : node.loops).append(run);
+  }
+  combined.emplace_back(nest.ops.size(), reduced);
+  ++node.depth;
+  return unifier.unify(node.operands[0].loops, input);
+}
+
+bool LoopNestBuilder::constrain(ScanOp op, NestOp &node) {
+  uint64_t scanned = op.getAxis();
+  SmallVector<LoopList> runs =
+      createRuns(getShape(op.getInput()), [&](unsigned axis) {
+        return axis != scanned && axis != scanned + 1;
+      });
+  for (const LoopList &run : runs)
+    node.loops.append(run);
+  combined.emplace_back(nest.ops.size(), runs[scanned]);
+  ++node.depth;
+  return unifier.unify(node.operands[0].loops, node.loops);
+}
+
+/// The result's loops are its columns; the indices choose the row.
+bool LoopNestBuilder::constrain(ScatterOp op, NestOp &node) {
+  node.loops = unifier.create(getShape(op.getUpdates())[1]);
+  LoopList updates = node.operands[1].loops;
+  combined.emplace_back(nest.ops.size(), updates);
+  updates.append(node.loops);
+  ++node.depth;
+  return unifier.unify(node.operands[0].loops, updates);
+}
+
+bool LoopNestBuilder::constrain(ViewOp op, NestOp &node) {
+  for (const Extent &axis : getShape(op.getResult()))
+    node.loops.append(unifier.create(axis));
+  return true;
+}
+
+bool LoopNestBuilder::constrain(GatherOp op, NestOp &node) {
+  Shape shape = getShape(op.getInput());
+  ArrayRef<Extent> axes = shape;
+  node.loops = unifier.create(getProduct(axes.take_front(op.getAxis())));
+  node.loops.append(node.operands[0].loops);
+  node.loops.append(
+      unifier.create(getProduct(axes.drop_front(op.getAxis() + 1))));
+  return true;
+}
+
+bool LoopNestBuilder::constrain(IotaOp op, NestOp &node) {
+  node.loops = unifier.create(getNumElements(op.getResult()));
+  return true;
+}
+
+static bool hasHalfElements(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return element.isF16() || element.isBF16();
+}
+
+static llvm::Error checkEmittable(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  bool computes =
+      op->hasTrait<Pointwise>() || isa<ReduceOp, ScanOp, ScatterOp>(op);
+  if (!computes && !isa<BroadcastOp, TransposeOp, ViewOp, GatherOp, IotaOp>(op))
+    return refuse(name + " has no emitter; run tw-decompose first");
+  if (computes && !isa<CastOp>(op) &&
+      llvm::any_of(op->getOperandTypes(), hasHalfElements))
+    return refuse(name + " computes on 16-bit floats; run tw-widen first");
+  return llvm::Error::success();
+}
+
+llvm::Error LoopNestBuilder::addOp(Operation *op) {
+  if (isa<ReshapeOp>(op))
+    reshapes.insert(op);
+  if (isa<ConstantOp, ExtentOp>(op))
+    fills.insert(op->getResult(0));
+  if (isa<ReshapeOp, ConstantOp, ExtentOp>(op))
+    return llvm::Error::success();
+  if (llvm::Error error = checkEmittable(op))
+    return error;
+
+  NestOp node{op, {}, {}, {}};
+  OperandRange operands = op->getOperands();
+  if (isa<ViewOp, GatherOp>(op)) {
+    node.source = skipReshapes(operands.front());
+    operands = operands.drop_front();
+    if (nest.getProducer(node.source) || fills.contains(node.source))
+      return refuse("a view or gather reads it at computed positions");
+  }
+  for (Value operand : operands) {
+    node.operands.push_back(use(operand));
+    node.depth =
+        std::max(node.depth, nest.getDepth(node.operands.back().value));
+  }
+
+  bool consistent =
+      TypeSwitch<Operation *, bool>(op)
+          .Case<BroadcastOp, TransposeOp, ReduceOp, ScanOp, ScatterOp, ViewOp,
+                GatherOp, IotaOp>([&](auto op) { return constrain(op, node); })
+          .Default([&](Operation *) { return constrainPointwise(node); });
+  if (!consistent)
+    return refuse("a reshape cuts across the axes of another op");
+  nest.producers[node.getResult()] = nest.ops.size();
+  nest.ops.push_back(std::move(node));
+  return llvm::Error::success();
+}
+
+//===----------------------------------------------------------------------===//
+// From lists to one nest
+//===----------------------------------------------------------------------===//
+
+bool LoopNestBuilder::isOneNest() {
+  size_t longest = 0;
+  forEachList([&](LoopList &list) {
+    list = unifier.resolve(list);
+    longest = std::max(longest, list.size());
+  });
+  return longest >= unifier.getNumLoops();
+}
+
+/// Parts that only read the same input join by walking it in step, the largest
+/// input first. Returns whether that leaves one nest.
+bool LoopNestBuilder::linkSharedInputs() {
+  if (isOneNest())
+    return true;
+  llvm::MapVector<Value, SmallVector<Indexed *>> usesOfInput;
+  forEachUse([&](Indexed &indexed) {
+    if (isInput(indexed.value))
+      usesOfInput[indexed.value].push_back(&indexed);
+  });
+  auto inputs = usesOfInput.takeVector();
+  llvm::stable_sort(inputs, [](const auto &lhs, const auto &rhs) {
+    return getNumElements(lhs.first).estimate() >
+           getNumElements(rhs.first).estimate();
+  });
+  for (auto &[input, uses] : inputs) {
+    for (Indexed *other : llvm::drop_begin(uses)) {
+      if (other->loops == uses[0]->loops)
+        continue;
+      if (!unifier.unify(uses[0]->loops, other->loops))
+        return false;
+      if (isOneNest())
+        return true;
+    }
+  }
+  return false;
+}
+
+/// The tensor whose memory order the loops follow: the one that a map writes,
+/// or that a reduction reads.
+const LoopList *LoopNestBuilder::findPrincipalList() const {
+  SmallVector<const LoopList *> candidates;
+  if (combined.empty())
+    for (const Indexed &output : nest.outputs)
+      candidates.push_back(&output.loops);
+  for (const auto &[index, loops] : combined)
+    if (!isa<ReduceOp>(nest.ops[index].op))
+      candidates.push_back(&nest.ops[index].operands[0].loops);
+  for (const Indexed &load : nest.loads)
+    candidates.push_back(&load.loops);
+  for (const auto &[index, loops] : combined)
+    candidates.push_back(&nest.ops[index].operands[0].loops);
+  for (const LoopList *list : candidates)
+    if (list->size() == unifier.getNumLoops())
+      return list;
+  return nullptr;
+}
+
+llvm::Error LoopNestBuilder::numberLoops() {
+  bool repeatsLoop = false;
+  forEachList([&](LoopList &list) {
+    for (auto [position, loop] : llvm::enumerate(list))
+      repeatsLoop |=
+          llvm::is_contained(ArrayRef(list).take_front(position), loop);
+  });
+  if (repeatsLoop)
+    return refuse("a value is needed in two different orders");
+
+  forEachUse([&](Indexed &indexed) {
+    auto isSame = [&](const Indexed &load) {
+      return load.value == indexed.value && load.loops == indexed.loops;
+    };
+    if (isInput(indexed.value) && llvm::none_of(nest.loads, isSame))
+      nest.loads.push_back(indexed);
+  });
+  const LoopList *principal = findPrincipalList();
+  if (!principal || principal->size() >= sizeof(LoopMask) * CHAR_BIT)
+    return refuse("the parts have different shapes");
+
+  LoopList order = *principal;
+  for (unsigned loop : order)
+    nest.loops.push_back({unifier.getExtent(loop)});
+  auto renumber = [&](LoopList &list) {
+    for (unsigned &loop : list)
+      loop = llvm::find(order, loop) - order.begin();
+  };
+  forEachList(renumber);
+  for (Indexed &load : nest.loads)
+    renumber(load.loops);
+  if (llvm::any_of(nest.loops,
+                   [](Loop &loop) { return loop.extent == Extent(0); }))
+    return refuse("a tensor is empty; run canonicalize first");
+  return llvm::Error::success();
+}
+
+llvm::Error LoopNestBuilder::markReducedLoops() {
+  for (const auto &[index, loops] : combined) {
+    const NestOp &node = nest.ops[index];
+    if (getMask(loops) != getMask(combined.front().second))
+      return refuse("the reductions run along different axes");
+    if (!nest.spansAllLoops(node.operands[0].loops))
+      return refuse(
+          "a reduction would be repeated for each element of a broadcast");
+    if (!isa<ReduceOp>(node.op) &&
+        (combined.size() > 1 || nest.outputs.size() > 1 ||
+         nest.outputs[0].value != node.getResult()))
+      return refuse("a scan or scatter must be the only result");
+    for (unsigned loop : loops)
+      nest.loops[loop].reduced = true;
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error LoopNestBuilder::checkOutputs() const {
+  LoopMask parallel = getMask(nest.getParallelLoops());
+  for (const Indexed &output : nest.outputs)
+    if (!nest.spansAllLoops(output.loops) && getMask(output.loops) != parallel)
+      return refuse("a result is smaller than the loop nest");
+  return llvm::Error::success();
+}
+
+LoopShape LoopNestBuilder::classify() const {
+  if (combined.empty()) {
+    auto isStrided = [&](const Indexed &access) {
+      return access.loops.size() > 1 && nest.spansAllLoops(access.loops) &&
+             access.loops.back() != nest.loops.size() - 1;
+    };
+    return llvm::any_of(nest.loads, isStrided) ||
+                   llvm::any_of(nest.outputs, isStrided)
+               ? LoopShape::Transpose
+               : LoopShape::Map;
+  }
+  Operation *first = nest.ops[combined.front().first].op;
+  if (!isa<ReduceOp>(first))
+    return isa<ScanOp>(first) ? LoopShape::Scan : LoopShape::Scatter;
+  LoopMask reduced = getMask(nest.getReducedLoops());
+  bool revisitsRow = llvm::any_of(nest.ops, [&](const NestOp &node) {
+    return node.depth > 1 ||
+           (node.depth > 0 && (getMask(node.loops) & reduced));
+  });
+  return revisitsRow ? LoopShape::RowProgram : LoopShape::Reduce;
+}
+
+llvm::Expected<LoopNest> LoopNestBuilder::build(ArrayRef<Operation *> ops,
+                                                ValueRange outputs) {
+  if (outputs.empty())
+    return refuse("it has no result");
+  nest.ops.reserve(ops.size());
+  for (Operation *op : ops)
+    if (llvm::Error error = addOp(op))
+      return error;
+  for (Value output : outputs)
+    nest.outputs.push_back(use(output));
+  if (!linkSharedInputs())
+    return refuse("the parts have different shapes");
+  if (llvm::Error error = numberLoops())
+    return error;
+  if (llvm::Error error = markReducedLoops())
+    return error;
+  if (llvm::Error error = checkOutputs())
+    return error;
+  nest.shape = classify();
+  return std::move(nest);
+}
+
+llvm::Expected<LoopNest> LoopNest::analyze(ArrayRef<Operation *> ops,
+                                           ValueRange outputs) {
+  return LoopNestBuilder().build(ops, outputs);
+}
+
+} // namespace tileweld

@@ -1,0 +1,47 @@
+// The arithmetic of one reduction, scan or scatter.
+
+#ifndef TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H
+#define TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H
+
+#include "../IndexBuilder.h"
+
+#include "tileweld/Dialect/TW/TWOps.h"
+
+namespace tileweld::cpu {
+
+class Accumulator {
+public:
+  Accumulator(IndexBuilder &builder, mlir::Operation *op);
+
+  /// The type of the op's own elements.
+  mlir::Type getElementType() const { return elementType; }
+  /// The type for long runs, which may be wider.
+  mlir::Type getWideType() const { return wideType; }
+
+  mlir::TypedAttr getIdentity(mlir::Type type) const;
+  mlir::Value splatIdentity(mlir::Type type, int64_t lanes) const;
+  /// Combines `term` into `total`, widening it first if `total` is wider.
+  mlir::Value combine(mlir::Value total, mlir::Value term) const;
+  mlir::Value widen(mlir::Value vector) const {
+    return convert(vector, wideType);
+  }
+  mlir::Value narrow(mlir::Value vector) const {
+    return convert(vector, elementType);
+  }
+
+  /// Combines the lanes of a box along `axis`, down to a width of 1.
+  mlir::Value collapse(mlir::Value vector, llvm::MutableArrayRef<int64_t> box,
+                       unsigned axis) const;
+
+private:
+  mlir::Value convert(mlir::Value vector, mlir::Type type) const;
+
+  IndexBuilder &builder;
+  CombiningKind kind;
+  mlir::Type elementType;
+  mlir::Type wideType;
+};
+
+} // namespace tileweld::cpu
+
+#endif // TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H

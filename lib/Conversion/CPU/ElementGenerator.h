@@ -1,0 +1,79 @@
+// Emits the values of a fusion for one step of its loops.
+
+#ifndef TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H
+#define TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H
+
+#include "Memory.h"
+
+#include "tileweld/Schedule/TargetDescription.h"
+#include "tileweld/Schedule/Tiling.h"
+
+namespace tileweld::cpu {
+
+/// What stays the same throughout one `tw.tile`.
+struct TileContext {
+  TileOp tile;
+  const LoopNest &nest;
+  const Tiling &tiling;
+  const TargetDescription &target;
+  IndexBuilder &builder;
+
+  mlir::Value getBuffer(mlir::Value input);
+  /// Whether output `output` overwrites one of the inputs.
+  bool isInPlace(unsigned output);
+};
+
+/// A step covers a small box of the loops, and each value becomes one flat
+/// vector: its part of that box, in the row-major order of its own loops. So a
+/// reshape is nothing, and a broadcast or a transposition is a shuffle.
+///
+/// Entering a loop copies the generator. Each copy remembers what it has
+/// emitted, and values are emitted in the outermost copy that has their loops.
+class ElementGenerator {
+public:
+  explicit ElementGenerator(TileContext &context);
+
+  /// The generator for `width` iterations of `loop`, from `start`.
+  ElementGenerator enter(unsigned loop, mlir::Value start, int64_t width) const;
+  /// Emits what does not depend on the loops that are still to be entered.
+  void hoist();
+
+  mlir::Value get(const Indexed &use);
+  /// Supplies a value that the generator does not compute: a reduction's.
+  void bind(const NestOp &op, mlir::Value vector);
+  /// From now on, `op` is loaded from a buffer that `keep` has filled.
+  void reloadFrom(const NestOp &op, mlir::Value buffer);
+  void keep(const NestOp &op, mlir::Value buffer);
+  /// Computes and stores the tile's outputs at the given positions.
+  void store(llvm::ArrayRef<unsigned> outputs);
+
+  TileContext &getContext() const { return *context; }
+  Box getBox(llvm::ArrayRef<unsigned> loops) const;
+  llvm::SmallVector<int64_t> getWidths(llvm::ArrayRef<unsigned> loops) const;
+  int64_t getLanes(llvm::ArrayRef<unsigned> loops) const;
+
+private:
+  size_t getPosition(const NestOp &op) const {
+    return &op - context->nest.getOps().data();
+  }
+  void require(const NestOp &root);
+  mlir::Value emit(const NestOp &op);
+  mlir::Value emitFill(const Indexed &use);
+  mlir::Value emitLoad(const Indexed &use);
+  mlir::Value emitRearranged(const NestOp &op);
+  Box getKeptBox(llvm::ArrayRef<unsigned> loops) const;
+
+  TileContext *context;
+  /// One side for each loop; those in `entered` have a start.
+  Box step;
+  LoopMask entered = 0;
+  /// How many reductions in a row have been bound.
+  unsigned readyDepth = 0;
+  std::vector<mlir::Value> computed;
+  std::vector<mlir::Value> loaded;
+  llvm::SmallDenseMap<const NestOp *, mlir::Value> keptBuffers;
+};
+
+} // namespace tileweld::cpu
+
+#endif // TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H

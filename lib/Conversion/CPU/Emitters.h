@@ -1,0 +1,19 @@
+// One emitter for each kind of loop nest.
+
+#ifndef TILEWELD_LIB_CONVERSION_CPU_EMITTERS_H
+#define TILEWELD_LIB_CONVERSION_CPU_EMITTERS_H
+
+#include "ElementGenerator.h"
+
+namespace tileweld::cpu {
+
+/// A map or a transpose.
+void emitMap(TileContext &context);
+/// A reduction or a row program, or the part of it that the tile names.
+void emitReduction(TileContext &context);
+void emitScan(TileContext &context);
+void emitScatter(TileContext &context);
+
+} // namespace tileweld::cpu
+
+#endif // TILEWELD_LIB_CONVERSION_CPU_EMITTERS_H

@@ -1,0 +1,231 @@
+#include "IndexedReads.h"
+
+#include "Shuffles.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cpu;
+
+/// The part of `box` at `position`, which fixes its leading sides.
+static Box narrow(IndexBuilder &builder, Box box, ArrayRef<int64_t> position) {
+  for (auto [index, side] : llvm::zip_first(position, box))
+    side = {side.extent, builder.add(side.start, index), 1};
+  return box;
+}
+
+/// The vector `first, first + 1, ...` of `i64`.
+static Value countFrom(IndexBuilder &builder, Value first, int64_t lanes) {
+  auto type = VectorType::get(lanes, builder.getI64Type());
+  Value steps = arith::ConstantOp::create(
+      builder,
+      DenseIntElementsAttr::get(type, llvm::to_vector(llvm::seq(lanes))));
+  Value start =
+      arith::IndexCastOp::create(builder, builder.getI64Type(), first);
+  return arith::AddIOp::create(
+      builder, vector::BroadcastOp::create(builder, type, start), steps);
+}
+
+Value cpu::emitIota(ElementGenerator &generator, const NestOp &op) {
+  IndexBuilder &builder = generator.getContext().builder;
+  Box box = generator.getBox(op.loops);
+  SmallVector<int64_t> widths = generator.getWidths(op.loops);
+  int64_t length = widths.empty() ? 1 : widths.pop_back_val();
+  SmallVector<Value> runs;
+  forEachLane(widths, [&](ArrayRef<int64_t> position) {
+    runs.push_back(countFrom(
+        builder, getOffset(builder, narrow(builder, box, position)), length));
+  });
+  return concatLanes(builder, runs);
+}
+
+Value cpu::extractIndex(IndexBuilder &builder, Value indices, int64_t lane,
+                        bool isUnsigned) {
+  Value index = vector::ExtractOp::create(builder, indices, lane);
+  if (isUnsigned)
+    return arith::IndexCastUIOp::create(builder, builder.getIndexType(), index);
+  return arith::IndexCastOp::create(builder, builder.getIndexType(), index);
+}
+
+Value cpu::emitGather(ElementGenerator &generator, const NestOp &op) {
+  TileContext &context = generator.getContext();
+  IndexBuilder &builder = context.builder;
+  auto gather = cast<GatherOp>(op.op);
+  Shape shape = getShape(gather.getInput());
+  ArrayRef<Extent> axes = shape;
+  uint64_t axis = gather.getAxis();
+  SmallVector<LoopList> groups = context.nest.groupByAxes(
+      op.loops,
+      {getProduct(axes.take_front(axis)), getNumElements(gather.getIndices()),
+       getProduct(axes.drop_front(axis + 1))});
+
+  Type element = getElementTypeOrSelf(gather.getType());
+  Value indices = generator.get(op.operands.front());
+  bool isUnsigned =
+      getElementTypeOrSelf(gather.getIndices()).isUnsignedInteger();
+  Value zeros = builder.splat(builder.getZeroAttr(element),
+                              generator.getLanes(groups[2]));
+  SmallVector<Value> slices;
+  forEachLane(generator.getWidths(groups[0]), [&](ArrayRef<int64_t> outer) {
+    for (int64_t lane : llvm::seq(countLanes(indices))) {
+      Value index = extractIndex(builder, indices, lane, isUnsigned);
+      Box box = narrow(builder, generator.getBox(groups[0]), outer);
+      box.push_back({axes[axis], index, 1});
+      box.append(generator.getBox(groups[2]));
+      slices.append(builder.emitIf(
+          builder.isBelow(index, builder.extent(axes[axis])), zeros, [&] {
+            return IndexBuilder::Values{
+                loadBox(builder, context.getBuffer(op.source), box, element)};
+          }));
+    }
+  });
+  return concatLanes(builder, slices);
+}
+
+namespace {
+
+/// Reads a view in runs along its innermost loop where the map is contiguous
+/// there, and lane by lane otherwise. Only axes that can be left are checked.
+class ViewReader {
+public:
+  ViewReader(ElementGenerator &generator, const NestOp &op)
+      : context(generator.getContext()), builder(context.builder), op(op),
+        view(cast<ViewOp>(op.op)), sourceShape(getShape(view.getInput())),
+        shape(getShape(view.getResult())),
+        groups(context.nest.groupByAxes(op.loops, shape)),
+        runAxis(findRunAxis()) {}
+
+  Value read(ElementGenerator &generator) {
+    Box box = generator.getBox(op.loops);
+    SmallVector<int64_t> widths = generator.getWidths(op.loops);
+    int64_t length = runAxis ? widths.pop_back_val() : 1;
+    SmallVector<Value> runs;
+    forEachLane(widths, [&](ArrayRef<int64_t> position) {
+      runs.push_back(readRun(narrow(builder, box, position), length));
+    });
+    return concatLanes(builder, runs);
+  }
+
+private:
+  /// The source's axis of stride 1, if the innermost loop walks just that.
+  std::optional<unsigned> findRunAxis() {
+    auto findInnermost = [](ArrayRef<Extent> axes) -> std::optional<unsigned> {
+      for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(axes.size())))
+        if (axes[axis] != Extent(1))
+          return axis;
+      return std::nullopt;
+    };
+    std::optional<unsigned> walked = findInnermost(shape);
+    std::optional<unsigned> contiguous = findInnermost(sourceShape);
+    if (!walked || !contiguous)
+      return std::nullopt;
+    AffineMap map = view.getMap();
+    AffineExpr dim = builder.getAffineDimExpr(*walked);
+    for (auto [axis, expr] : llvm::enumerate(map.getResults())) {
+      AffineExpr rest = axis == *contiguous && expr.isPureAffine()
+                            ? simplifyAffineExpr(expr - dim, map.getNumDims(),
+                                                 map.getNumSymbols())
+                            : expr;
+      if (rest.isFunctionOfDim(*walked) ||
+          (axis == *contiguous && !expr.isPureAffine()))
+        return std::nullopt;
+    }
+    return contiguous;
+  }
+
+  bool staysInside(unsigned axis) {
+    AffineMap map = view.getMap();
+    AffineExpr expr = map.getResult(axis);
+    if (auto dim = dyn_cast<AffineDimExpr>(expr);
+        dim && shape[dim.getPosition()] == sourceShape[axis])
+      return true;
+    if (!sourceShape[axis].isStatic() || !expr.isPureAffine())
+      return false;
+    SmallVector<std::optional<int64_t>> lower(shape.size(), 0);
+    SmallVector<std::optional<int64_t>> upper;
+    for (const Extent &extent : shape)
+      upper.push_back(extent.isStatic() ? std::optional(extent.getFactor() - 1)
+                                        : std::nullopt);
+    lower.resize(map.getNumInputs());
+    upper.resize(map.getNumInputs());
+    auto getBound = [&](bool isUpper) {
+      return getBoundForAffineExpr(expr, map.getNumDims(), map.getNumSymbols(),
+                                   lower, upper, isUpper);
+    };
+    std::optional<int64_t> highest = getBound(true);
+    return getBound(false) >= 0 && highest &&
+           *highest < sourceShape[axis].getFactor();
+  }
+
+  Value readRun(ArrayRef<BoxSide> box, int64_t length) {
+    SmallVector<Value> position;
+    for (const LoopList &group : groups) {
+      position.push_back(getOffset(builder, box.take_front(group.size())));
+      box = box.drop_front(group.size());
+    }
+
+    Box source;
+    Value isInside =
+        arith::ConstantOp::create(builder, builder.getBoolAttr(true));
+    for (auto [axis, expr] : llvm::enumerate(view.getMap().getResults())) {
+      Value index = builder.apply(expr, position);
+      bool isRun = axis == runAxis && length > 1;
+      source.push_back({sourceShape[axis], index, isRun ? length : 1});
+      if (!isRun && !staysInside(axis))
+        isInside = builder.createOrFold<arith::AndIOp>(
+            isInside,
+            builder.isBelow(index, builder.extent(sourceShape[axis])));
+    }
+    return builder
+        .emitIf(isInside, builder.splat(view.getFill(), length),
+                [&] {
+                  return IndexBuilder::Values{
+                      length > 1 && !staysInside(*runAxis)
+                          ? loadClipped(source, *runAxis)
+                          : load(source)};
+                })
+        .front();
+  }
+
+  Value load(ArrayRef<BoxSide> source) {
+    return loadBox(builder, context.getBuffer(op.source), source,
+                   getElementTypeOrSelf(view.getType()));
+  }
+
+  /// Loads a run that may hang over either end of `axis`.
+  Value loadClipped(ArrayRef<BoxSide> source, unsigned axis) {
+    const BoxSide &run = source[axis];
+    Value buffer = context.getBuffer(op.source);
+    Value indices = countFrom(builder, run.start, run.width);
+    Value limit = arith::IndexCastOp::create(builder, builder.getI64Type(),
+                                             builder.extent(run.extent));
+    Value mask = arith::CmpIOp::create(
+        builder, arith::CmpIPredicate::ult, indices,
+        vector::BroadcastOp::create(builder, indices.getType(), limit));
+    auto type = VectorType::get(run.width, getElementTypeOrSelf(buffer));
+    Value inside = vector::MaskedLoadOp::create(
+        builder, type, buffer, getOffset(builder, source), mask,
+        builder.splat(builder.getZeroAttr(type.getElementType()), run.width));
+    return arith::SelectOp::create(
+        builder, mask,
+        fromStorage(builder, inside, getElementTypeOrSelf(view.getType())),
+        builder.splat(view.getFill(), run.width));
+  }
+
+  TileContext &context;
+  IndexBuilder &builder;
+  const NestOp &op;
+  ViewOp view;
+  Shape sourceShape;
+  Shape shape;
+  SmallVector<LoopList> groups;
+  std::optional<unsigned> runAxis;
+};
+
+} // namespace
+
+Value cpu::emitView(ElementGenerator &generator, const NestOp &op) {
+  return ViewReader(generator, op).read(generator);
+}

@@ -1,0 +1,21 @@
+// Emits the ops whose elements depend on their position.
+
+#ifndef TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H
+#define TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H
+
+#include "ElementGenerator.h"
+
+namespace tileweld::cpu {
+
+mlir::Value emitIota(ElementGenerator &generator, const NestOp &op);
+mlir::Value emitView(ElementGenerator &generator, const NestOp &op);
+mlir::Value emitGather(ElementGenerator &generator, const NestOp &op);
+
+/// Lane `lane` of `indices` as an `index`. Compared as unsigned, a negative one
+/// is out of any range.
+mlir::Value extractIndex(IndexBuilder &builder, mlir::Value indices,
+                         int64_t lane, bool isUnsigned);
+
+} // namespace tileweld::cpu
+
+#endif // TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H

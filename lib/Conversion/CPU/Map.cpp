@@ -1,0 +1,12 @@
+#include "Emitters.h"
+#include "Loops.h"
+
+using namespace tileweld;
+
+void cpu::emitMap(TileContext &context) {
+  auto outputs =
+      llvm::to_vector(llvm::seq<unsigned>(context.nest.getOutputs().size()));
+  Ranges ranges = getTileRanges(context);
+  emitLoops(ElementGenerator(context), context.nest.getParallelLoops(), ranges,
+            [&](ElementGenerator &step) { step.store(outputs); });
+}

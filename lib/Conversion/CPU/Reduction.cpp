@@ -1,0 +1,213 @@
+// Reductions and row programs: the parallel loops outside, and for each of
+// their steps one or more passes over the reduced loops.
+
+#include "Emitters.h"
+#include "RowWalker.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cpu;
+
+namespace {
+
+class ReductionEmitter {
+public:
+  explicit ReductionEmitter(TileContext &context)
+      : context(context), nest(context.nest), builder(context.builder),
+        parallel(nest.getParallelLoops()), reduced(nest.getReducedLoops()),
+        ranges(getTileRanges(context)), root(context) {
+    SmallVector<unsigned> updates;
+    for (auto [index, output] : llvm::enumerate(nest.getOutputs())) {
+      if (!(getMask(output.loops) & getMask(reduced)))
+        rowOutputs.push_back(index);
+      else if (context.isInPlace(index))
+        updates.push_back(index);
+    }
+    passes = planRowPasses(nest, updates);
+  }
+
+  void emitWhole();
+  void emitPartial();
+  void emitCombine();
+
+private:
+  void emitRows(const KeptBuffers &kept);
+  KeptBuffers allocateKept(int64_t elements);
+  Value getPartNumber();
+  /// Calls `visit` with each reduction and its place in part `part`.
+  void forEachPartial(
+      const ElementGenerator &rows, Value part,
+      function_ref<void(size_t, const Accumulator &, Value, const Box &)>
+          visit);
+
+  TileContext &context;
+  const LoopNest &nest;
+  IndexBuilder &builder;
+  LoopList parallel;
+  LoopList reduced;
+  Ranges ranges;
+  ElementGenerator root;
+  SmallVector<RowPass> passes;
+  /// The outputs that have one element for each row.
+  SmallVector<unsigned> rowOutputs;
+};
+
+} // namespace
+
+void ReductionEmitter::emitRows(const KeptBuffers &kept) {
+  emitLoops(root, parallel, ranges, [&](ElementGenerator &rows) {
+    for (const RowPass &pass : passes) {
+      Carried totals = emitRowPass(rows, pass, ranges, kept);
+      for (auto [reduction, total] : llvm::zip_equal(pass.reductions, totals))
+        rows.bind(*reduction,
+                  Accumulator(builder, reduction->op).narrow(total));
+      for (const NestOp *op : pass.reused)
+        if (Value buffer = kept.lookup(op))
+          rows.reloadFrom(*op, buffer);
+      rows.hoist();
+    }
+    rows.store(rowOutputs);
+  });
+}
+
+KeptBuffers ReductionEmitter::allocateKept(int64_t elements) {
+  // At the top of the function, so that the stack does not grow with each task.
+  OpBuilder top = OpBuilder::atBlockBegin(
+      &context.tile->getParentOfType<FunctionOpInterface>().front());
+  KeptBuffers kept;
+  for (const RowPass &pass : passes) {
+    for (const NestOp *op : pass.reused) {
+      auto type = MemRefType::get({elements},
+                                  getStorageType(op->getResult().getType()));
+      kept[op] = memref::AllocaOp::create(top, op->op->getLoc(), type,
+                                          top.getI64IntegerAttr(64));
+    }
+  }
+  return kept;
+}
+
+void ReductionEmitter::emitWhole() {
+  int64_t bytes = getReusedBytesPerElement(nest);
+  if (!context.tiling.getSchedule().getKeep() || bytes == 0)
+    return emitRows(KeptBuffers());
+  Extent elements =
+      nest.getIterations(reduced) * context.tiling.getLanes(parallel);
+  if (elements.isStatic())
+    return emitRows(allocateKept(elements.getFactor()));
+  int64_t capacity = std::max<int64_t>(kMaxKeptBytes / bytes, 1);
+  builder.emitIfElse(
+      builder.isBelow(builder.extent(elements), builder.constant(capacity + 1)),
+      [&] { emitRows(allocateKept(capacity)); },
+      [&] { emitRows(KeptBuffers()); });
+}
+
+Value ReductionEmitter::getPartNumber() {
+  Box tiles;
+  for (unsigned loop : reduced)
+    if (std::optional<int64_t> size = context.tiling.getTileSize(loop))
+      tiles.push_back({context.tiling.getNumTiles(loop),
+                       arith::DivUIOp::create(builder, ranges[loop].begin,
+                                              builder.constant(*size)),
+                       1});
+  return getOffset(builder, tiles);
+}
+
+void ReductionEmitter::forEachPartial(
+    const ElementGenerator &rows, Value part,
+    function_ref<void(size_t, const Accumulator &, Value, const Box &)> visit) {
+  for (auto [index, reduction] : llvm::enumerate(passes.front().reductions)) {
+    // The innermost side has stride 1, so its start can carry the shift.
+    Box box = rows.getBox(reduction->loops);
+    Value start = builder.mul(part, context.tiling.getPartialStride());
+    if (box.empty())
+      box.push_back({1, start, 1});
+    else
+      box.back().start = builder.add(box.back().start, start);
+    visit(index, Accumulator(builder, reduction->op),
+          context.tile.getPartials()[index], box);
+  }
+}
+
+void ReductionEmitter::emitPartial() {
+  Value part = getPartNumber();
+  int64_t block = context.tiling.getSchedule().getBlock();
+  auto emitBlock = [&](const Ranges &blockRanges, ValueRange) {
+    emitLoops(root, parallel, blockRanges, [&](ElementGenerator &rows) {
+      Carried totals =
+          emitRowPass(rows, passes.front(), blockRanges, KeptBuffers());
+      forEachPartial(
+          rows, part,
+          [&](size_t index, const Accumulator &accumulator, Value buffer,
+              const Box &box) {
+            Value total = accumulator.widen(totals[index]);
+            if (block != 0)
+              total = accumulator.combine(
+                  loadBox(builder, buffer, box, accumulator.getWideType()),
+                  total);
+            storeBox(builder, total, buffer, box);
+          });
+    });
+    return Carried();
+  };
+  if (block == 0) {
+    emitBlock(ranges, {});
+    return;
+  }
+  emitLoops(root, parallel, ranges, [&](ElementGenerator &rows) {
+    forEachPartial(rows, part,
+                   [&](size_t, const Accumulator &accumulator, Value buffer,
+                       const Box &box) {
+                     storeBox(
+                         builder,
+                         accumulator.splatIdentity(accumulator.getWideType(),
+                                                   rows.getLanes(parallel)),
+                         buffer, box);
+                   });
+  });
+  emitBlocks(context, reduced.front(), block, ranges, {}, emitBlock);
+}
+
+void ReductionEmitter::emitCombine() {
+  ArrayRef<const NestOp *> reductions = passes.front().reductions;
+  Value parts = builder.extent(context.tiling.getNumTiles(reduced));
+  emitLoops(root, parallel, ranges, [&](ElementGenerator &rows) {
+    Carried totals;
+    for (const NestOp *reduction : reductions) {
+      Accumulator accumulator(builder, reduction->op);
+      totals.push_back(accumulator.splatIdentity(accumulator.getWideType(),
+                                                 rows.getLanes(parallel)));
+    }
+    totals = builder.emitFor(
+        builder.constant(0), parts, 1, totals,
+        [&](Value part, ValueRange before) {
+          Carried after;
+          forEachPartial(
+              rows, part,
+              [&](size_t index, const Accumulator &accumulator, Value buffer,
+                  const Box &box) {
+                after.push_back(accumulator.combine(
+                    before[index],
+                    loadBox(builder, buffer, box, accumulator.getWideType())));
+              });
+          return after;
+        });
+    for (auto [reduction, total] : llvm::zip_equal(reductions, totals))
+      rows.bind(*reduction, Accumulator(builder, reduction->op).narrow(total));
+    rows.store(rowOutputs);
+  });
+}
+
+void cpu::emitReduction(TileContext &context) {
+  ReductionEmitter emitter(context);
+  switch (context.tile.getPart()) {
+  case TilePart::Whole:
+    return emitter.emitWhole();
+  case TilePart::Partial:
+    return emitter.emitPartial();
+  case TilePart::Combine:
+    return emitter.emitCombine();
+  }
+}

@@ -1,0 +1,238 @@
+#include "tileweld/Conversion/Passes.h"
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Dialect/TW/TWOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+#include <map>
+
+namespace tileweld {
+#define GEN_PASS_DEF_DISTRIBUTEPASS
+#include "tileweld/Conversion/Passes.h.inc"
+} // namespace tileweld
+
+using namespace mlir;
+using namespace tileweld;
+
+/// The number of tasks along each dimension of `forall`.
+static SmallVector<Value> countTasks(OpBuilder &builder, scf::ForallOp forall) {
+  SmallVector<Value> counts;
+  for (auto [end, step] :
+       llvm::zip_equal(forall.getUpperBound(builder), forall.getStep(builder)))
+    counts.push_back(
+        builder.createOrFold<arith::CeilDivUIOp>(forall.getLoc(), end, step));
+  return counts;
+}
+
+static bool hasOneTask(scf::ForallOp forall) {
+  return llvm::all_of(
+      llvm::zip_equal(forall.getStaticUpperBound(), forall.getStaticStep()),
+      [](auto bounds) {
+        auto [end, step] = bounds;
+        return ShapedType::isStatic(end) && end <= step;
+      });
+}
+
+/// Loops of one task each are worth threads only if they add up to enough work.
+static bool isWorthThreads(func::FuncOp kernel) {
+  constexpr int64_t kMinElements = 1 << 16;
+  int64_t largest = 0;
+  int64_t total = 0;
+  for (scf::ForallOp forall : kernel.getOps<scf::ForallOp>()) {
+    if (!hasOneTask(forall))
+      return true;
+    int64_t elements = 0;
+    forall.walk([&](YieldOp yield) {
+      for (Value result : yield.getValues())
+        elements = std::max(elements, getNumElements(result).estimate());
+    });
+    largest = std::max(largest, elements);
+    total += std::min(elements, kMaxTensorBytes);
+  }
+  return total - largest >= kMinElements;
+}
+
+namespace {
+
+class Distributor {
+public:
+  Distributor(ModuleOp module, SymbolTable &symbols)
+      : module(module), symbols(symbols) {}
+
+  void distribute(func::FuncOp kernel) {
+    OpBuilder builder(kernel.getContext());
+    bool isParallel = isWorthThreads(kernel);
+    if (isParallel)
+      kernel->setAttr(kParallelAttr, builder.getUnitAttr());
+    Value thread = appendIndexArgument(kernel);
+    Value threads = appendIndexArgument(kernel);
+
+    int64_t singleTasks = 0;
+    for (Operation &op : llvm::make_early_inc_range(kernel.front())) {
+      builder.setInsertionPoint(&op);
+      if (auto forall = dyn_cast<scf::ForallOp>(op)) {
+        runShare(builder, forall, thread, threads,
+                 hasOneTask(forall) ? singleTasks++ : 0);
+        forall.erase();
+      } else if (isa<BarrierOp>(op)) {
+        // Without a team of its own, this would be the caller's barrier.
+        if (isParallel)
+          func::CallOp::create(builder, op.getLoc(), getBarrier());
+        op.erase();
+      }
+    }
+  }
+
+private:
+  static Value appendIndexArgument(func::FuncOp kernel) {
+    (void)kernel.insertArgument(kernel.getNumArguments(),
+                                IndexType::get(kernel.getContext()), {},
+                                kernel.getLoc());
+    return kernel.getArguments().back();
+  }
+
+  /// Calls the loop's function on this thread's tasks. `rotation` shifts which
+  /// thread has which share, so that lone tasks don't all go to the same one.
+  void runShare(OpBuilder &builder, scf::ForallOp forall, Value thread,
+                Value threads, int64_t rotation) {
+    Location loc = forall.getLoc();
+    auto constant = [&](int64_t value) -> Value {
+      return arith::ConstantIndexOp::create(builder, loc, value);
+    };
+    Value tasks = constant(1);
+    for (Value count : countTasks(builder, forall))
+      tasks = builder.createOrFold<arith::MulIOp>(loc, tasks, count);
+    Value share = thread;
+    if (rotation != 0)
+      share = arith::RemUIOp::create(
+          builder, loc,
+          arith::AddIOp::create(builder, loc, thread, constant(rotation)),
+          threads);
+    auto getFirstTask = [&](Value share) -> Value {
+      return arith::CeilDivUIOp::create(
+          builder, loc, builder.createOrFold<arith::MulIOp>(loc, share, tasks),
+          threads);
+    };
+    SmallVector<Value> operands{
+        getFirstTask(share),
+        getFirstTask(arith::AddIOp::create(builder, loc, share, constant(1)))};
+
+    llvm::SetVector<Value> captured(llvm::from_range, forall->getOperands());
+    getUsedValuesDefinedAbove(forall.getRegion(), captured);
+    llvm::append_range(operands, captured);
+    func::CallOp::create(builder, loc,
+                         intern(outline(forall, captured.getArrayRef())),
+                         operands);
+  }
+
+  /// Makes `forall` a function of a range of tasks. A function of its own also
+  /// scopes `noalias`, which does not hold across a barrier.
+  static func::FuncOp outline(scf::ForallOp forall, ValueRange captured) {
+    Location loc = forall.getLoc();
+    OpBuilder builder(forall.getContext());
+    SmallVector<Type> types(2, builder.getIndexType());
+    llvm::append_range(types, captured.getTypes());
+    auto function =
+        func::FuncOp::create(loc, "", builder.getFunctionType(types, {}));
+    function.setPrivate();
+    function.setNoInline(true);
+    for (auto [index, type] : llvm::enumerate(types))
+      if (isa<MemRefType>(type))
+        function.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
+                            builder.getUnitAttr());
+
+    builder.setInsertionPointToStart(function.addEntryBlock());
+    IRMapping mapping;
+    mapping.map(captured, function.getArguments().drop_front(2));
+    auto copy = cast<scf::ForallOp>(builder.clone(*forall, mapping));
+    SmallVector<Value> counts = countTasks(builder, copy);
+    SmallVector<Value> offsets = copy.getStep(builder);
+    auto loop = scf::ForOp::create(
+        builder, loc, function.getArgument(0), function.getArgument(1),
+        arith::ConstantIndexOp::create(builder, loc, 1));
+    func::ReturnOp::create(builder, loc);
+
+    builder.setInsertionPointToStart(loop.getBody());
+    Value rest = loop.getInductionVar();
+    for (size_t dim : llvm::reverse(llvm::seq(counts.size()))) {
+      Value position = rest;
+      if (dim > 0) {
+        position = arith::RemUIOp::create(builder, loc, rest, counts[dim]);
+        rest = arith::DivUIOp::create(builder, loc, rest, counts[dim]);
+      }
+      offsets[dim] =
+          builder.createOrFold<arith::MulIOp>(loc, position, offsets[dim]);
+    }
+    IRRewriter rewriter(builder);
+    rewriter.eraseOp(copy.getTerminator());
+    rewriter.inlineBlockBefore(copy.getBody(), loop.getBody()->getTerminator(),
+                               offsets);
+    rewriter.eraseOp(copy);
+    return function;
+  }
+
+  /// Adds `function` to the module, or drops it for an equal one that is there.
+  func::FuncOp intern(func::FuncOp function) {
+    llvm::hash_code hash = hash_value(function.getFunctionType());
+    function.getBody().walk([&](Operation *op) {
+      hash =
+          llvm::hash_combine(hash, op->getName(), op->getRawDictionaryAttrs(),
+                             TypeRange(op->getResults()));
+    });
+    for (auto [it, end] = functions.equal_range(hash); it != end; ++it) {
+      if (OperationEquivalence::isRegionEquivalentTo(
+              &it->second.getBody(), &function.getBody(),
+              OperationEquivalence::IgnoreLocations)) {
+        function.erase();
+        return it->second;
+      }
+    }
+    function.setName("tw.task." + std::to_string(functions.size()));
+    symbols.insert(function);
+    functions.emplace(hash, function);
+    return function;
+  }
+
+  func::FuncOp getBarrier() {
+    if (!barrier) {
+      barrier =
+          func::FuncOp::create(module.getLoc(), "GOMP_barrier",
+                               FunctionType::get(module.getContext(), {}, {}));
+      barrier.setPrivate();
+      symbols.insert(barrier);
+    }
+    return barrier;
+  }
+
+  ModuleOp module;
+  SymbolTable &symbols;
+  std::multimap<size_t, func::FuncOp> functions;
+  func::FuncOp barrier;
+};
+
+struct DistributePass : tileweld::impl::DistributePassBase<DistributePass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    Distributor distributor(getOperation(), symbols);
+    for (func::FuncOp kernel :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      if (kernel.isExternal() || !kernel->hasAttr(kWorkspaceBytesAttr))
+        continue;
+      for (scf::ForallOp forall : kernel.getOps<scf::ForallOp>()) {
+        if (forall.getNumResults() != 0 ||
+            !llvm::all_of(forall.getMixedLowerBound(), isZeroInteger)) {
+          forall.emitOpError("must start at 0 and have no results");
+          return signalPassFailure();
+        }
+      }
+      distributor.distribute(kernel);
+    }
+  }
+};
+
+} // namespace

@@ -1,0 +1,103 @@
+#include "CPU/Emitters.h"
+
+#include "tileweld/Conversion/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace tileweld {
+#define GEN_PASS_DEF_EMITTILESPASS
+#include "tileweld/Conversion/Passes.h.inc"
+} // namespace tileweld
+
+using namespace mlir;
+using namespace tileweld;
+
+/// Checks what the op's verifier cannot, because it takes the loop analysis.
+static LogicalResult verifyAgainstNest(TileOp tile, const Tiling &tiling) {
+  const LoopNest &nest = tiling.getNest();
+  if (tile.getOffsets().size() != nest.getLoops().size())
+    return tile.emitOpError("needs an offset for each of its ")
+           << nest.getLoops().size() << " loops";
+  if (tiling.usesPartials() == (tile.getPart() == TilePart::Whole))
+    return tile.emitOpError(
+        "must be `whole` unless its schedule splits or blocks a reduction");
+  SmallVector<Type> partials;
+  if (tiling.usesPartials())
+    for (const NestOp *reduction : nest.getReductions())
+      partials.push_back(getStorageType(getAccumulatorType(reduction->op)));
+  if (partials != llvm::map_to_vector(tile.getPartials(), [](Value buffer) {
+        return getElementTypeOrSelf(buffer);
+      }))
+    return tile.emitOpError("needs partials with elements (")
+           << partials << ")";
+  return success();
+}
+
+static LogicalResult emitTile(TileOp tile, const TargetDescription &target) {
+  FailureOr<LoopNest> nest = LoopNest::analyze(tile);
+  if (failed(nest) || failed(Tiling::verify(*nest, tile.getSchedule(), tile)))
+    return failure();
+  Tiling tiling(*nest, tile.getSchedule());
+  if (failed(verifyAgainstNest(tile, tiling)))
+    return failure();
+
+  IndexBuilder builder(tile, tile.getSymbols());
+  cpu::TileContext context{tile, *nest, tiling, target, builder};
+  switch (nest->getShape()) {
+  case LoopShape::Map:
+  case LoopShape::Transpose:
+    cpu::emitMap(context);
+    break;
+  case LoopShape::Reduce:
+  case LoopShape::RowProgram:
+    cpu::emitReduction(context);
+    break;
+  case LoopShape::Scan:
+    cpu::emitScan(context);
+    break;
+  case LoopShape::Scatter:
+    cpu::emitScatter(context);
+    break;
+  }
+  // Streaming stores are not ordered with the ones that signal completion.
+  if (tile.getSchedule().getStream())
+    LLVM::FenceOp::create(builder, LLVM::AtomicOrdering::seq_cst);
+  tile.erase();
+  return success();
+}
+
+namespace {
+
+struct EmitTilesPass : tileweld::impl::EmitTilesPassBase<EmitTilesPass> {
+  using EmitTilesPassBase::EmitTilesPassBase;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    llvm::Expected<TargetDescription> found = TargetDescription::lookup(target);
+    if (!found)
+      return emitError(UnknownLoc::get(context),
+                       llvm::toString(found.takeError()));
+    description = std::move(*found);
+    return success();
+  }
+
+  void runOnOperation() override {
+    WalkResult result =
+        getOperation().walk<WalkOrder::PreOrder>([&](TileOp tile) {
+          return succeeded(emitTile(tile, description))
+                     ? WalkResult::skip()
+                     : WalkResult::interrupt();
+        });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+
+  TargetDescription description;
+};
+
+} // namespace

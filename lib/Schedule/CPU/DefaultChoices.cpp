@@ -1,0 +1,73 @@
+// The rules that choose a schedule without measuring.
+
+#include "Choices.h"
+
+#include "tileweld/Analysis/RowPasses.h"
+
+using namespace tileweld;
+using namespace tileweld::cpu;
+
+/// The work, in cycles, that pays for waking other threads.
+constexpr double kMinParallelCycles = 10000;
+constexpr double kBytesPerCycle = 24;
+constexpr double kAdditionsPerCycle = 2.5;
+
+static double estimateSerialCycles(const NestProfile &profile) {
+  double arithmetic = profile.getElements() * profile.costPerElement /
+                      static_cast<double>(profile.registerLanes) /
+                      kAdditionsPerCycle;
+  double memory =
+      static_cast<double>(profile.bytesRead + profile.bytesWritten) /
+      kBytesPerCycle;
+  return arithmetic + memory;
+}
+
+static void chooseStep(const NestProfile &profile, Choices &choices) {
+  int64_t native = profile.registerLanes;
+  bool isLong = profile.nest.getOps().size() > 64;
+  choices.lanes = isLong ? native : 2 * native;
+  if (!profile.reduced.empty() && !isLong)
+    choices.lanes = 4 * native;
+  if (profile.contracts) {
+    choices.lanes = profile.reducesColumns ? 2 * native : native;
+    choices.rows = 4;
+  }
+  if (profile.transposes) {
+    choices.lanes = isLong ? 4 : 8;
+    choices.rows = isLong ? 4 : 16;
+  }
+}
+
+static void chooseTasks(const NestProfile &profile, Choices &choices) {
+  int64_t threads = profile.target.threads;
+  double cycles = estimateSerialCycles(profile);
+  if (threads == 1 || (profile.isStatic && cycles < kMinParallelCycles))
+    return;
+  // More tasks than threads keep the shares even, also on another machine.
+  choices.tasks = profile.isStatic && cycles < 16 * kMinParallelCycles
+                      ? threads
+                      : 8 * threads;
+  if (profile.nest.getShape() != LoopShape::Reduce || profile.reduced.empty())
+    return;
+  bool hasFewRows = profile.numParallel < 4 * threads;
+  bool hasLongColumns = profile.reducesColumns && !profile.contracts &&
+                        profile.numReduced >= 64 * threads &&
+                        profile.reduced.front() < profile.parallel.front();
+  if (hasFewRows || hasLongColumns)
+    choices.tasks = choices.split = threads;
+}
+
+Choices cpu::getDefaultChoices(const NestProfile &profile) {
+  Choices choices;
+  chooseStep(profile, choices);
+  chooseTasks(profile, choices);
+  if (profile.nest.getShape() == LoopShape::Reduce && profile.reducesColumns &&
+      !profile.contracts && profile.numParallel > choices.lanes &&
+      profile.numReduced > 16)
+    choices.block = 8;
+  choices.keep = getReusedBytesPerElement(profile.nest) > 0;
+  choices.stream =
+      profile.isStatic && !profile.transposes &&
+      profile.bytesRead + profile.bytesWritten > profile.target.lastLevelBytes;
+  return choices;
+}

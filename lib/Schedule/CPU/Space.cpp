@@ -1,0 +1,122 @@
+#include "Space.h"
+
+#include "CostModel.h"
+
+#include "tileweld/Analysis/RowPasses.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cpu;
+
+namespace {
+
+class Space final : public ScheduleSpace {
+public:
+  Space(LoopNest loopNest, TargetDescription description, MLIRContext *context)
+      : nest(std::move(loopNest)), target(std::move(description)),
+        profile(nest, target), context(context), defaults(findLegalDefaults()) {
+    declareKnobs();
+  }
+
+  ArrayRef<Knob> getKnobs() const override { return knobs; }
+
+  SchedulePoint getDefaultPoint() const override {
+    SchedulePoint point;
+    for (auto [knob, field] : llvm::zip_equal(knobs, fields))
+      point.push_back(llvm::find(knob.values, defaults.*field) -
+                      knob.values.begin());
+    return point;
+  }
+
+  ScheduleAttr getSchedule(const SchedulePoint &point) const override {
+    Choices choices = defaults;
+    for (auto [knob, field, position] : llvm::zip_equal(knobs, fields, point))
+      choices.*field = knob.values[position];
+    return buildIfLegal(choices);
+  }
+
+  llvm::Error verify(ScheduleAttr schedule) const override {
+    return Tiling::verify(nest, schedule);
+  }
+  double estimateSeconds(ScheduleAttr schedule) const override {
+    return cpu::estimateSeconds(profile, Tiling(nest, schedule));
+  }
+  std::vector<float> getFeatures(ScheduleAttr schedule) const override {
+    return cpu::getFeatures(profile, Tiling(nest, schedule));
+  }
+  StringRef getShapeName() const override { return getName(nest.getShape()); }
+  std::string describeLoops() const override { return nest.describeLoops(); }
+  int64_t getBytesMoved() const override {
+    return profile.bytesRead + profile.bytesWritten;
+  }
+
+private:
+  ScheduleAttr buildIfLegal(const Choices &choices) const {
+    ScheduleAttr schedule = buildSchedule(profile, choices, context);
+    return llvm::errorToBool(verify(schedule)) ? nullptr : schedule;
+  }
+
+  Choices findLegalDefaults() const {
+    Choices choices = getDefaultChoices(profile);
+    if (!buildIfLegal(choices))
+      choices.keep = 0;
+    if (!buildIfLegal(choices))
+      choices.rows = 1;
+    return choices;
+  }
+
+  void declare(StringRef name, int64_t Choices::*field,
+               SmallVector<int64_t> values) {
+    values.push_back(defaults.*field);
+    llvm::sort(values);
+    values.erase(llvm::unique(values), values.end());
+    knobs.push_back({name.str(), std::move(values)});
+    fields.push_back(field);
+  }
+
+  /// The one place that says what can be tuned for each loop shape.
+  void declareKnobs() {
+    int64_t native = profile.registerLanes;
+    int64_t threads = target.threads;
+    bool canSplit =
+        nest.getShape() == LoopShape::Reduce && !profile.reduced.empty();
+    declare("lanes", &Choices::lanes,
+            {native / 2, native, 2 * native, 4 * native, 8 * native});
+    if (profile.transposes)
+      declare("rows", &Choices::rows, {1, 4, 8, 16, 32});
+    else if (!profile.rowLoops.empty())
+      declare("rows", &Choices::rows, {1, 2, 4, 8});
+    declare("tasks", &Choices::tasks,
+            {1, threads, 2 * threads, 4 * threads, 8 * threads, 32 * threads});
+    if (canSplit &&
+        (profile.reducesColumns || profile.numParallel < 64 * threads))
+      declare("split", &Choices::split, {1, threads, 2 * threads, 8 * threads});
+    if (canSplit && profile.reducesColumns)
+      declare("block", &Choices::block, {0, 4, 8, 16, 32, 128});
+    if (!profile.parallel.empty() && (profile.transposes || profile.contracts))
+      declare("span", &Choices::span, {0, 32, 64, 128, 256});
+    if (getReusedBytesPerElement(nest) > 0)
+      declare("keep", &Choices::keep, {0, 1});
+    if (llvm::any_of(nest.getOutputs(), [&](const Indexed &output) {
+          return nest.spansAllLoops(output.loops);
+        }))
+      declare("stream", &Choices::stream, {0, 1});
+    declare("prefetch", &Choices::prefetch, {0, 256, 512, 1024, 2048, 4096});
+  }
+
+  LoopNest nest;
+  TargetDescription target;
+  NestProfile profile;
+  MLIRContext *context;
+  Choices defaults;
+  SmallVector<Knob> knobs;
+  SmallVector<int64_t Choices::*> fields;
+};
+
+} // namespace
+
+std::unique_ptr<ScheduleSpace> cpu::createSpace(LoopNest nest,
+                                                const TargetDescription &target,
+                                                MLIRContext *context) {
+  return std::make_unique<Space>(std::move(nest), target, context);
+}

@@ -1,0 +1,14 @@
+#include "tileweld/Schedule/ScheduleSpace.h"
+
+#include "CPU/Space.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+FailureOr<std::unique_ptr<ScheduleSpace>>
+ScheduleSpace::create(FusionOp fusion, const TargetDescription &target) {
+  FailureOr<LoopNest> nest = LoopNest::analyze(fusion);
+  if (failed(nest))
+    return failure();
+  return cpu::createSpace(std::move(*nest), target, fusion.getContext());
+}

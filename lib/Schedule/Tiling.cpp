@@ -1,0 +1,166 @@
+#include "tileweld/Schedule/Tiling.h"
+
+#include "tileweld/Analysis/RowPasses.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+/// Each loop with a tail doubles the code of the body, or triples it.
+constexpr int64_t kMaxTails = 3;
+constexpr int64_t kMaxSize = int64_t{1} << 48;
+
+std::optional<int64_t> Tiling::getTileSize(unsigned loop) const {
+  int64_t size = schedule.getTile()[loop];
+  const Extent &extent = nest.getLoops()[loop].extent;
+  if (size == 0 || (extent.isStatic() && size >= extent.getFactor()))
+    return std::nullopt;
+  return size;
+}
+
+int64_t Tiling::getWidth(unsigned loop) const {
+  int64_t width = schedule.getVector()[loop];
+  const Extent &extent = nest.getLoops()[loop].extent;
+  return extent.isStatic() ? std::min(width, extent.getFactor()) : width;
+}
+
+int64_t Tiling::getLanes(ArrayRef<unsigned> loops) const {
+  Extent lanes;
+  for (unsigned loop : loops)
+    lanes = lanes * getWidth(loop);
+  return lanes.getFactor();
+}
+
+bool Tiling::hasTail(unsigned loop) const {
+  return !nest.getLoops()[loop].extent.divideExactly(getWidth(loop));
+}
+
+Extent Tiling::getNumTiles(ArrayRef<unsigned> loops) const {
+  Extent tiles;
+  for (unsigned loop : loops) {
+    if (std::optional<int64_t> size = getTileSize(loop)) {
+      AffineExpr extent =
+          nest.getLoops()[loop].extent.toExpr(schedule.getContext());
+      tiles = tiles * Extent::fromExpr(extent.ceilDiv(*size));
+    }
+  }
+  return tiles;
+}
+
+bool Tiling::isSplit() const {
+  return llvm::any_of(nest.getReducedLoops(),
+                      [&](unsigned loop) { return getTileSize(loop); });
+}
+
+Extent Tiling::getPartialStride() const {
+  // Parts that share a cache line would pass it between cores.
+  constexpr int64_t kPadding = 16;
+  AffineExpr rows =
+      nest.getIterations(nest.getParallelLoops()).toExpr(schedule.getContext());
+  return Extent::fromExpr(rows.ceilDiv(kPadding) * kPadding);
+}
+
+template <typename... Args>
+static llvm::Error misfit(const char *format, Args &&...args) {
+  return llvm::createStringError(
+      llvm::formatv(format, std::forward<Args>(args)...));
+}
+
+static llvm::Error verifySizes(const Tiling &tiling) {
+  ScheduleAttr schedule = tiling.getSchedule();
+  auto loops = llvm::to_vector(llvm::seq<unsigned>(schedule.getTile().size()));
+  for (unsigned loop : loops) {
+    std::optional<int64_t> size = tiling.getTileSize(loop);
+    if (size && (*size % tiling.getWidth(loop) != 0 || *size > kMaxSize))
+      return misfit(
+          "tile size {0} of loop {1} must be a multiple of its vector "
+          "size {2}, and at most 2^48",
+          *size, loop, tiling.getWidth(loop));
+  }
+  if (tiling.getLanes(loops) > kMaxStepElements)
+    return misfit("a step has {0} elements, but at most {1} are allowed",
+                  tiling.getLanes(loops), kMaxStepElements);
+  if (llvm::count_if(loops, [&](unsigned loop) {
+        return tiling.hasTail(loop);
+      }) > kMaxTails)
+    return misfit("at most {0} vector sizes may leave a remainder", kMaxTails);
+  if (schedule.getPrefetch() > kMaxSize || schedule.getBlock() > kMaxSize)
+    return misfit("block and prefetch must be at most 2^48");
+  return llvm::Error::success();
+}
+
+static llvm::Error verifyReducedLoops(const Tiling &tiling) {
+  const LoopNest &nest = tiling.getNest();
+  LoopList reduced = nest.getReducedLoops();
+  StringRef name = getName(nest.getShape());
+  int64_t block = tiling.getSchedule().getBlock();
+  if (tiling.usesPartials() &&
+      (nest.getShape() != LoopShape::Reduce || reduced.empty()))
+    return misfit("a {0} cannot have a block or tile a reduced loop", name);
+  if (block != 0 && block % tiling.getWidth(reduced.front()) != 0)
+    return misfit("block {0} must be a multiple of the vector size {1}", block,
+                  tiling.getWidth(reduced.front()));
+  if (llvm::is_contained({LoopShape::Scan, LoopShape::Scatter},
+                         nest.getShape()) &&
+      tiling.getLanes(reduced) != 1)
+    return misfit(
+        "a {0} runs in order, so its reduced loops need vector size 1", name);
+  return llvm::Error::success();
+}
+
+static llvm::Error verifyKeep(const Tiling &tiling) {
+  const LoopNest &nest = tiling.getNest();
+  if (!tiling.getSchedule().getKeep())
+    return llvm::Error::success();
+  if (nest.getShape() != LoopShape::RowProgram)
+    return misfit("only a row program can keep values");
+  Extent bytes = nest.getIterations(nest.getReducedLoops()) *
+                 tiling.getLanes(nest.getParallelLoops()) *
+                 getReusedBytesPerElement(nest);
+  if (bytes.isStatic() && bytes.getFactor() > kMaxKeptBytes)
+    return misfit(
+        "the kept values take {0} bytes of stack, but at most {1} are allowed",
+        bytes.getFactor(), kMaxKeptBytes);
+  return llvm::Error::success();
+}
+
+llvm::Error Tiling::verify(const LoopNest &nest, ScheduleAttr schedule) {
+  if (static_cast<size_t>(schedule.getTile().size()) != nest.getLoops().size())
+    return misfit("it has sizes for {0} loops, but the fusion has {1}",
+                  schedule.getTile().size(), nest.getLoops().size());
+  Tiling tiling(nest, schedule);
+  for (auto check : {verifySizes, verifyReducedLoops, verifyKeep})
+    if (llvm::Error error = check(tiling))
+      return error;
+  return llvm::Error::success();
+}
+
+LogicalResult Tiling::verify(const LoopNest &nest, ScheduleAttr schedule,
+                             Operation *op) {
+  if (llvm::Error error = verify(nest, schedule))
+    return op->emitOpError("has a schedule that does not fit: ")
+           << llvm::toString(std::move(error));
+  return success();
+}
+
+CombiningKind tileweld::getCombiningKind(Operation *op) {
+  return TypeSwitch<Operation *, CombiningKind>(op)
+      .Case<ReduceOp, ScanOp, ScatterOp>([](auto op) { return op.getKind(); });
+}
+
+Type tileweld::getAccumulatorType(Operation *op) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  return getCombiningKind(op) == CombiningKind::Sum && element.isF32()
+             ? Float64Type::get(op->getContext())
+             : element;
+}
+
+Type tileweld::getStorageType(Type tensorOrElementType) {
+  Type element = getElementTypeOrSelf(tensorOrElementType);
+  if (!element.isInteger())
+    return element;
+  return IntegerType::get(element.getContext(),
+                          CHAR_BIT * getElementBytes(element));
+}

@@ -1,0 +1,274 @@
+#include "Clustering.h"
+
+#include "tileweld/Analysis/Cost.h"
+#include "tileweld/Analysis/LoopNest.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+// These three keep the time for fusing, and LLVM's, linear in the ops.
+constexpr size_t kMaxClusterOps = 512;
+constexpr size_t kMaxCycleSearch = 1024;
+constexpr size_t kMaxSiblingTries = 8;
+
+/// Below this many elements a second loop nest costs more than it can save.
+constexpr int64_t kSmallNestElements = 32768;
+/// A row is one thread's work, so a large row program needs this many.
+constexpr int64_t kMinRows = 8;
+constexpr int64_t kMaxExpensiveRepeats = 4;
+
+static bool isFreeToRepeat(Operation *op) {
+  if (isa<ReshapeOp, BroadcastOp, ViewOp, ConstantOp, ExtentOp, IotaOp>(op))
+    return true;
+  auto cast = dyn_cast<CastOp>(op);
+  return cast && getElementBytes(cast.getType()) >
+                     getElementBytes(cast.getInput().getType());
+}
+
+void tileweld::duplicateFreeOps(Block &block) {
+  // A chain of views with a user at each link would otherwise grow
+  // quadratically.
+  int64_t budget = 8 * static_cast<int64_t>(block.getOperations().size());
+  auto originals = llvm::to_vector(llvm::make_pointer_range(block));
+  for (Operation &op : llvm::make_pointee_range(llvm::reverse(originals))) {
+    if (!isFreeToRepeat(&op))
+      continue;
+    Value result = op.getResult(0);
+    llvm::SmallSetVector<Operation *, 4> users(llvm::from_range, op.getUsers());
+    if (users.empty())
+      continue;
+    for (Operation *user : llvm::drop_begin(users)) {
+      if (!isFill(result) && --budget < 0)
+        break;
+      Operation *copy = OpBuilder(user).clone(op);
+      user->replaceUsesOfWith(result, copy->getResult(0));
+    }
+  }
+}
+
+/// Why a legal nest would be slower than its parts, or null.
+static const char *findDrawback(const LoopNest &nest) {
+  LoopList parallel = nest.getParallelLoops();
+  LoopList reduced = nest.getReducedLoops();
+  Extent rows = nest.getIterations(parallel);
+  Extent elements = rows * nest.getIterations(reduced);
+  if (elements.isStatic() && elements.getFactor() < kSmallNestElements)
+    return nullptr;
+  if (nest.getShape() == LoopShape::RowProgram) {
+    if (rows.estimate() < kMinRows)
+      return "too few rows to share between threads";
+    if (!reduced.empty() && reduced.back() < parallel.back())
+      return "the reduced axis is not contiguous";
+  }
+  for (const NestOp &op : nest.getOps())
+    if (isExpensive(op.op) && getRepeats(nest, op) > kMaxExpensiveRepeats)
+      return "it is costly and would be recomputed along a broadcast";
+  return nullptr;
+}
+
+namespace {
+
+/// Grows clusters from the results back to the inputs, so that all of an op's
+/// users are placed before it is. Ops and clusters go by their position.
+class Clusterer {
+public:
+  explicit Clusterer(ArrayRef<Operation *> ops);
+  Clustering run();
+
+private:
+  using ClusterSet = llvm::SmallSetVector<unsigned, 4>;
+  struct Cluster {
+    SmallVector<unsigned> members;
+    /// Ops elsewhere that use its results; may also list members.
+    SmallVector<unsigned> users;
+    /// Only pointwise ops on one shape: any such neighbours can merge.
+    bool isPlain = false;
+  };
+
+  ClusterSet getUserClusters(Value value) const;
+  bool wouldFormCycle(const ClusterSet &group) const;
+  std::optional<std::string> findObstacle(const ClusterSet &group,
+                                          bool connected) const;
+  void merge(const ClusterSet &group);
+  std::optional<std::string> tryMerge(const ClusterSet &group, bool connected);
+  void joinUsers(unsigned position);
+  void joinSiblings(Value value);
+
+  ArrayRef<Operation *> ops;
+  DenseMap<Operation *, unsigned> positions;
+  std::vector<unsigned> clusterOf;
+  std::vector<Cluster> clusters;
+  Clustering result;
+};
+
+} // namespace
+
+Clusterer::Clusterer(ArrayRef<Operation *> ops) : ops(ops) {
+  for (auto [position, op] : llvm::enumerate(ops)) {
+    positions[op] = position;
+    clusterOf.push_back(position);
+  }
+  for (auto [position, op] : llvm::enumerate(ops)) {
+    Cluster &cluster = clusters.emplace_back();
+    cluster.members.push_back(position);
+    llvm::append_range(cluster.users, getUserClusters(op->getResult(0)));
+    cluster.isPlain =
+        op->hasTrait<Pointwise>() || isa<ConstantOp, ExtentOp>(op);
+  }
+}
+
+Clusterer::ClusterSet Clusterer::getUserClusters(Value value) const {
+  SmallVector<unsigned> users;
+  for (Operation *user : value.getUsers())
+    if (auto found = positions.find(user); found != positions.end())
+      users.push_back(clusterOf[found->second]);
+  // The order of a use list is not part of the IR.
+  llvm::sort(users);
+  return ClusterSet(llvm::from_range, users);
+}
+
+bool Clusterer::wouldFormCycle(const ClusterSet &group) const {
+  llvm::SetVector<unsigned> reached(llvm::from_range, group);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (next > kMaxCycleSearch)
+      return true;
+    for (unsigned user : clusters[reached[next]].users) {
+      if (next >= group.size() && group.contains(clusterOf[user]))
+        return true;
+      reached.insert(clusterOf[user]);
+    }
+  }
+  return false;
+}
+
+std::optional<std::string> Clusterer::findObstacle(const ClusterSet &group,
+                                                   bool connected) const {
+  SmallVector<unsigned> members;
+  bool isPlain = connected;
+  for (unsigned cluster : group) {
+    members.append(clusters[cluster].members);
+    isPlain &= clusters[cluster].isPlain;
+  }
+  // A product that is about to be summed can be far too large to store.
+  bool mustJoin = isa<MulOp, BroadcastOp, ConstantOp>(ops[group.back()]);
+  if (members.size() > (mustJoin ? 2 : 1) * kMaxClusterOps)
+    return "the fusion is large enough";
+  if (isPlain)
+    return std::nullopt;
+
+  llvm::sort(members);
+  SmallVector<Operation *> memberOps;
+  SmallVector<Value> outputs;
+  for (unsigned member : members) {
+    memberOps.push_back(ops[member]);
+    if (llvm::any_of(ops[member]->getUsers(), [&](Operation *user) {
+          auto found = positions.find(user);
+          return found == positions.end() ||
+                 !group.contains(clusterOf[found->second]);
+        }))
+      outputs.push_back(ops[member]->getResult(0));
+  }
+  llvm::Expected<LoopNest> nest = LoopNest::analyze(memberOps, outputs);
+  if (!nest)
+    return llvm::toString(nest.takeError());
+  if (const char *drawback = findDrawback(*nest))
+    return drawback;
+  return std::nullopt;
+}
+
+void Clusterer::merge(const ClusterSet &group) {
+  Cluster &merged = clusters[group.front()];
+  for (unsigned other : llvm::drop_begin(group)) {
+    Cluster absorbed = std::exchange(clusters[other], {});
+    for (unsigned member : absorbed.members)
+      clusterOf[member] = group.front();
+    merged.members.append(absorbed.members);
+    merged.users.append(absorbed.users);
+    merged.isPlain &= absorbed.isPlain;
+  }
+  llvm::erase_if(merged.users, [&](unsigned user) {
+    return clusterOf[user] == group.front();
+  });
+}
+
+std::optional<std::string> Clusterer::tryMerge(const ClusterSet &group,
+                                               bool connected) {
+  // An op that is placed before its producers, and that has users in only one
+  // cluster, cannot close a cycle.
+  const Cluster &last = clusters[group.back()];
+  bool isSoleUser = connected && last.members.size() == 1 &&
+                    llvm::all_of(last.users, [&](unsigned user) {
+                      return clusterOf[user] == group.front();
+                    });
+  if (!isSoleUser && wouldFormCycle(group))
+    return "another fusion must run in between";
+  if (std::optional<std::string> obstacle = findObstacle(group, connected))
+    return obstacle;
+  merge(group);
+  return std::nullopt;
+}
+
+/// Joins all users at once if it can: that is how the two halves of a softmax
+/// meet. Otherwise the op joins one of them, and the others load its result.
+void Clusterer::joinUsers(unsigned position) {
+  Value value = ops[position]->getResult(0);
+  ClusterSet all = getUserClusters(value);
+  all.remove(clusterOf[position]);
+  SmallVector<unsigned> users(all.getArrayRef().take_front(kMaxSiblingTries));
+  all.insert(clusterOf[position]);
+  if (users.size() > 1 && !tryMerge(all, /*connected=*/true))
+    return;
+  for (unsigned user : users) {
+    ClusterSet pair;
+    pair.insert(clusterOf[user]);
+    if (!pair.insert(clusterOf[position]))
+      continue;
+    if (std::optional<std::string> obstacle =
+            tryMerge(pair, /*connected=*/true))
+      result.refusals[value] = std::move(*obstacle);
+  }
+}
+
+/// Clusters that read the same tensor can read it once.
+void Clusterer::joinSiblings(Value value) {
+  SmallVector<unsigned> hosts;
+  for (unsigned sibling : getUserClusters(value)) {
+    bool joined = llvm::any_of(hosts, [&](unsigned host) {
+      ClusterSet pair;
+      pair.insert(clusterOf[host]);
+      return !pair.insert(clusterOf[sibling]) ||
+             !tryMerge(pair, /*connected=*/false);
+    });
+    if (!joined && hosts.size() < kMaxSiblingTries)
+      hosts.push_back(sibling);
+  }
+}
+
+Clustering Clusterer::run() {
+  for (unsigned position : llvm::reverse(llvm::seq<unsigned>(ops.size())))
+    joinUsers(position);
+
+  llvm::SetVector<Value> shared;
+  for (Operation *op : ops)
+    for (Value operand : op->getOperands())
+      if (!operand.hasOneUse() && getNumElements(operand) != Extent(1))
+        shared.insert(operand);
+  for (Value value : shared)
+    joinSiblings(value);
+
+  for (Cluster &cluster : clusters) {
+    if (cluster.members.empty())
+      continue;
+    llvm::sort(cluster.members);
+    result.clusters.push_back(llvm::map_to_vector(
+        cluster.members, [&](unsigned member) { return ops[member]; }));
+  }
+  return std::move(result);
+}
+
+Clustering tileweld::clusterOps(ArrayRef<Operation *> ops) {
+  return Clusterer(ops).run();
+}

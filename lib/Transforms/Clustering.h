@@ -1,0 +1,30 @@
+// Decides which ops of a kernel share a loop nest.
+
+#ifndef TILEWELD_LIB_TRANSFORMS_CLUSTERING_H
+#define TILEWELD_LIB_TRANSFORMS_CLUSTERING_H
+
+#include "mlir/IR/Block.h"
+#include "mlir/IR/Operation.h"
+
+#include <string>
+#include <vector>
+
+namespace tileweld {
+
+struct Clustering {
+  /// The ops of each future fusion, in their original order.
+  std::vector<llvm::SmallVector<mlir::Operation *>> clusters;
+  /// Why a value's producer could not join one of its users.
+  llvm::DenseMap<mlir::Value, std::string> refusals;
+};
+
+/// Gives each user its own copy of the ops that are free to repeat, such as
+/// broadcasts, so that they never have to go through memory.
+void duplicateFreeOps(mlir::Block &block);
+
+/// Partitions `ops`, which are in order and have no dead results.
+Clustering clusterOps(llvm::ArrayRef<mlir::Operation *> ops);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_TRANSFORMS_CLUSTERING_H

@@ -1,0 +1,22 @@
+// Keeps in-place updates from destroying values that are still needed.
+
+#ifndef TILEWELD_LIB_TRANSFORMS_INPLACEUPDATES_H
+#define TILEWELD_LIB_TRANSFORMS_INPLACEUPDATES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tileweld {
+
+/// Whether the kernel has to store something for result `result`.
+bool isStoredResult(mlir::func::FuncOp kernel, unsigned result);
+
+/// Whether the fusion that produces the `tw.updates` result `result` may write
+/// it straight into the argument, given the order of the kernel's fusions.
+bool isSafeUpdate(mlir::func::FuncOp kernel, unsigned result);
+
+/// Moves fusions behind the readers of what they update, as far as possible.
+void sinkUpdates(mlir::func::FuncOp kernel);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_TRANSFORMS_INPLACEUPDATES_H

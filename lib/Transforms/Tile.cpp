@@ -1,0 +1,324 @@
+#include "InPlaceUpdates.h"
+#include "Workspace.h"
+
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Schedule/Tiling.h"
+#include "tileweld/Transforms/Passes.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
+
+namespace tileweld {
+#define GEN_PASS_DEF_TILEPASS
+#include "tileweld/Transforms/Passes.h.inc"
+} // namespace tileweld
+
+using namespace mlir;
+using namespace tileweld;
+
+static MemRefType getBufferType(Type tensorOrElementType) {
+  return MemRefType::get({ShapedType::kDynamic},
+                         getStorageType(tensorOrElementType));
+}
+
+namespace {
+
+struct PlannedFusion {
+  FusionOp fusion;
+  LoopNest nest;
+  /// A split reduction combines its parts in the stage after its first.
+  unsigned firstStage = 0;
+  unsigned lastStage = 0;
+  SmallVector<Value> partials;
+
+  Tiling getTiling() { return {nest, fusion.getScheduleAttr()}; }
+};
+
+/// Builds the tiled body of a kernel in a new block, beside the old one.
+class KernelTiler {
+public:
+  explicit KernelTiler(func::FuncOp kernel)
+      : kernel(kernel), builder(kernel.getContext()) {}
+
+  LogicalResult run() {
+    if (failed(analyzeFusions()) || failed(checkResults()))
+      return failure();
+    assignStages();
+    Block *tiled = createEntryBlock();
+    allocateTemporaries();
+    emitStages();
+    func::ReturnOp::create(builder, kernel.getLoc());
+    kernel.front().erase();
+    kernel.setType(builder.getFunctionType(tiled->getArgumentTypes(), {}));
+    kernel.removeArgAttrsAttr();
+    kernel.removeResAttrsAttr();
+    return success();
+  }
+
+private:
+  LogicalResult analyzeFusions();
+  LogicalResult checkResults();
+  void assignStages();
+  Block *createEntryBlock();
+  void allocateTemporaries();
+  void emitStages();
+  void emitTasks(PlannedFusion &planned, ArrayRef<unsigned> loops,
+                 ArrayRef<TilePart> parts);
+  OpFoldResult materialize(AffineExpr expr);
+  Value materializeValue(AffineExpr expr) {
+    return getValueOrCreateConstantIndexOp(builder, kernel.getLoc(),
+                                           materialize(expr));
+  }
+  OperandRange getResults() {
+    return kernel.front().getTerminator()->getOperands();
+  }
+
+  func::FuncOp kernel;
+  OpBuilder builder;
+  llvm::MapVector<Operation *, PlannedFusion> fusions;
+  DenseMap<Value, Value> buffers;
+  Value workspace;
+  SmallVector<Value> symbols;
+};
+
+} // namespace
+
+LogicalResult KernelTiler::analyzeFusions() {
+  for (Operation &op : kernel.front().without_terminator()) {
+    auto fusion = dyn_cast<FusionOp>(op);
+    if (!fusion) {
+      if (isa<ConstantOp>(op) &&
+          llvm::all_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>))
+        continue;
+      return op.emitOpError("is outside any fusion; run tw-fuse first");
+    }
+    if (!fusion.getScheduleAttr())
+      return fusion.emitOpError("has no schedule; run tw-schedule first");
+    FailureOr<LoopNest> nest = LoopNest::analyze(fusion);
+    if (failed(nest) ||
+        failed(Tiling::verify(*nest, fusion.getScheduleAttr(), fusion)))
+      return failure();
+    fusions.insert({fusion, {fusion, std::move(*nest), 0, 0, {}}});
+  }
+  return success();
+}
+
+LogicalResult KernelTiler::checkResults() {
+  DenseSet<Value> stored;
+  for (auto [index, value] : llvm::enumerate(getResults())) {
+    if (!isStoredResult(kernel, index))
+      continue;
+    if (!value.getDefiningOp<FusionOp>() || !stored.insert(value).second)
+      return kernel.emitOpError("result ")
+             << index << " needs a fusion result of its own; run tw-fuse first";
+    if (!isSafeUpdate(kernel, index))
+      return kernel.emitOpError("result ")
+             << index
+             << " would overwrite values that are still to be read; run "
+                "tw-fuse first";
+  }
+  return success();
+}
+
+/// Each fusion runs as early as it can: after what it reads is written, and
+/// after what it overwrites is read.
+void KernelTiler::assignStages() {
+  for (auto &[op, planned] : fusions) {
+    SmallVector<Operation *> earlier;
+    for (Value input : op->getOperands())
+      earlier.push_back(input.getDefiningOp());
+    for (OpOperand &use : op->getUses())
+      if (isa<func::ReturnOp>(use.getOwner()))
+        if (auto updated = getUpdatedArgument(kernel, use.getOperandNumber()))
+          llvm::append_range(earlier, kernel.getArgument(*updated).getUsers());
+    for (Operation *other : earlier)
+      if (auto *found = fusions.find(other);
+          found != fusions.end() && other != op)
+        planned.firstStage =
+            std::max(planned.firstStage, found->second.lastStage + 1);
+    planned.lastStage =
+        planned.firstStage + (planned.getTiling().isSplit() ? 1 : 0);
+  }
+}
+
+Block *KernelTiler::createEntryBlock() {
+  Block *block = builder.createBlock(&kernel.getBody(), kernel.getBody().end());
+  for (Value input : kernel.getArguments())
+    buffers[input] =
+        block->addArgument(getBufferType(input.getType()), input.getLoc());
+  for (auto [index, result] : llvm::enumerate(getResults())) {
+    std::optional<unsigned> updated = getUpdatedArgument(kernel, index);
+    Value buffer = updated ? block->getArgument(*updated)
+                           : block->addArgument(getBufferType(result.getType()),
+                                                result.getLoc());
+    if (isStoredResult(kernel, index))
+      buffers[result] = buffer;
+  }
+  workspace =
+      block->addArgument(getBufferType(builder.getI8Type()), kernel.getLoc());
+  while (symbols.size() < getNumSymbols(kernel))
+    symbols.push_back(
+        block->addArgument(builder.getIndexType(), kernel.getLoc()));
+  return block;
+}
+
+OpFoldResult KernelTiler::materialize(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return builder.getIndexAttr(constant.getValue());
+  return affine::AffineApplyOp::create(builder, kernel.getLoc(),
+                                       AffineMap::get(0, symbols.size(), expr),
+                                       symbols)
+      .getResult();
+}
+
+void KernelTiler::allocateTemporaries() {
+  struct Request {
+    Type elementType;
+    Extent elements;
+    /// Null for a partial result.
+    Value tensor;
+    PlannedFusion *owner;
+  };
+  SmallVector<Request> requests;
+  SmallVector<Temporary> temporaries;
+  auto request = [&](const Request &request, unsigned lastStage) {
+    requests.push_back(request);
+    temporaries.push_back(
+        {request.elements * getElementBytes(request.elementType),
+         request.owner->firstStage, lastStage});
+  };
+  for (auto &[op, planned] : fusions) {
+    for (Value result : op->getResults()) {
+      unsigned lastStage = planned.lastStage;
+      for (Operation *user : result.getUsers())
+        if (auto *found = fusions.find(user); found != fusions.end())
+          lastStage = std::max(lastStage, found->second.lastStage);
+      if (!buffers.contains(result))
+        request({getElementTypeOrSelf(result), getNumElements(result), result,
+                 &planned},
+                lastStage);
+    }
+    Tiling tiling = planned.getTiling();
+    if (!tiling.usesPartials())
+      continue;
+    Extent elements = tiling.getNumTiles(planned.nest.getReducedLoops()) *
+                      tiling.getPartialStride();
+    for (const NestOp *reduction : planned.nest.getReductions())
+      request({getAccumulatorType(reduction->op), elements, {}, &planned},
+              planned.lastStage);
+  }
+
+  MLIRContext *context = kernel.getContext();
+  WorkspaceLayout layout = planWorkspace(temporaries, context);
+  kernel->setAttr(kWorkspaceBytesAttr, AffineMapAttr::get(AffineMap::get(
+                                           0, symbols.size(), layout.bytes)));
+  for (auto [request, offset] : llvm::zip_equal(requests, layout.offsets)) {
+    Value shift = materializeValue(offset);
+    Value size = materializeValue(request.elements.toExpr(context));
+    Value view = memref::ViewOp::create(builder, request.owner->fusion.getLoc(),
+                                        getBufferType(request.elementType),
+                                        workspace, shift, size);
+    if (request.tensor)
+      buffers[request.tensor] = view;
+    else
+      request.owner->partials.push_back(view);
+  }
+}
+
+/// Emits an `scf.forall` over the tiles of `loops` that runs `parts` of each.
+void KernelTiler::emitTasks(PlannedFusion &planned, ArrayRef<unsigned> loops,
+                            ArrayRef<TilePart> parts) {
+  FusionOp fusion = planned.fusion;
+  Location loc = fusion.getLoc();
+  LoopList cutLoops;
+  SmallVector<OpFoldResult> ends;
+  SmallVector<OpFoldResult> steps;
+  for (unsigned loop : loops) {
+    if (std::optional<int64_t> size = planned.getTiling().getTileSize(loop)) {
+      cutLoops.push_back(loop);
+      ends.push_back(materialize(
+          planned.nest.getLoops()[loop].extent.toExpr(loc.getContext())));
+      steps.push_back(builder.getIndexAttr(*size));
+    }
+  }
+  if (cutLoops.empty())
+    ends = steps = {builder.getIndexAttr(1)};
+  SmallVector<OpFoldResult> begins(ends.size(), builder.getIndexAttr(0));
+  auto forall = scf::ForallOp::create(builder, loc, begins, ends, steps,
+                                      ValueRange(), std::nullopt);
+
+  OpBuilder inner = OpBuilder::atBlockBegin(forall.getBody());
+  SmallVector<Value> offsets(planned.nest.getLoops().size(),
+                             arith::ConstantIndexOp::create(inner, loc, 0));
+  for (auto [loop, offset] :
+       llvm::zip_first(cutLoops, forall.getInductionVars()))
+    offsets[loop] = offset;
+  auto getBuffers = [&](ValueRange tensors) {
+    return llvm::map_to_vector(
+        tensors, [&](Value tensor) { return buffers.at(tensor); });
+  };
+  for (TilePart part : parts) {
+    auto tile = TileOp::create(inner, loc, part, offsets, symbols,
+                               getBuffers(fusion.getInputs()),
+                               getBuffers(fusion.getResults()),
+                               planned.partials, fusion.getScheduleAttr());
+    IRMapping mapping;
+    fusion.getRegion().cloneInto(&tile.getRegion(), mapping);
+  }
+}
+
+void KernelTiler::emitStages() {
+  std::map<unsigned, SmallVector<PlannedFusion *>> stages;
+  for (auto &[op, planned] : fusions)
+    for (unsigned stage :
+         llvm::seq_inclusive(planned.firstStage, planned.lastStage))
+      stages[stage].push_back(&planned);
+
+  for (auto &[stage, members] : stages) {
+    if (stage > 0)
+      BarrierOp::create(builder, kernel.getLoc());
+    for (PlannedFusion *planned : members) {
+      Tiling tiling = planned->getTiling();
+      auto loops =
+          llvm::to_vector(llvm::seq<unsigned>(planned->nest.getLoops().size()));
+      if (!tiling.usesPartials())
+        emitTasks(*planned, loops, TilePart::Whole);
+      else if (!tiling.isSplit())
+        emitTasks(*planned, loops, {TilePart::Partial, TilePart::Combine});
+      else if (stage == planned->firstStage)
+        emitTasks(*planned, loops, TilePart::Partial);
+      else
+        emitTasks(*planned, planned->nest.getParallelLoops(),
+                  TilePart::Combine);
+    }
+  }
+}
+
+namespace {
+
+struct TilePass : tileweld::impl::TilePassBase<TilePass> {
+  void runOnOperation() override {
+    func::FuncOp kernel = getOperation();
+    if (kernel.isExternal() || kernel->hasAttr(kWorkspaceBytesAttr))
+      return;
+    if (!kernel.getBody().hasOneBlock() ||
+        !llvm::all_of(llvm::concat<const Type>(kernel.getArgumentTypes(),
+                                               kernel.getResultTypes()),
+                      hasValidShape)) {
+      kernel.emitOpError(
+          "must have a single block, and take and return only tensors");
+      return signalPassFailure();
+    }
+    if (failed(KernelTiler(kernel).run()))
+      signalPassFailure();
+  }
+};
+
+} // namespace
