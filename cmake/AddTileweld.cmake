@@ -39,8 +39,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 function(tileweld_use_mlir target)
-  # The component targets would pull in static archives; these two are shared.
-  target_link_libraries(${target} PUBLIC MLIR LLVM)
+  target_link_libraries(${target} PUBLIC TileweldMLIR)
   target_precompile_headers(${target} REUSE_FROM TileweldPrecompiled)
   add_dependencies(${target} TileweldTableGen)
 endfunction()

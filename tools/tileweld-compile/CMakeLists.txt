@@ -8,3 +8,4 @@ foreach(pass Decompose Fuse Schedule Tile Distribute EmitTiles ExpandMath)
 endforeach()
 
 add_tileweld_tool(tileweld-compile USES TileweldDriver)
+tileweld_link_statically(tileweld-compile)
