@@ -30,6 +30,7 @@ config.substitutions += [
     ("%python", config.python),
     ("%cc", config.c_compiler),
     ("%{source}", config.source_dir),
+    ("%{tools}", os.path.join(config.build_dir, "bin")),
 ]
 
 config.available_features.add(platform.machine())

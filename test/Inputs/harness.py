@@ -4,12 +4,18 @@
     (y,) = kernel(x, bias)
 
 NumPy has no bfloat16, so such a tensor is its bits as uint16.
+
+Two variables run a test on another processor: TILEWELD_TEST_TARGET is the target where the test names none, and
+TILEWELD_TEST_CALLER is the command, call_kernel.c under an emulator, that calls such a library.
 """
 
 import ctypes
 import json
 import mmap
 import operator
+import os
+import shlex
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -40,12 +46,16 @@ def compile_kernel(source, *flags):
         path = Path(folder.name, "kernel.mlir" if is_text else "kernel.json")
         path.write_text(source if is_text else json.dumps(source, indent=1))
     library = Path(folder.name, "kernel.so")
+    caller = None
+    if "TILEWELD_TEST_TARGET" in os.environ and not any(str(flag).startswith("--target") for flag in flags):
+        flags += ("--target", os.environ["TILEWELD_TEST_TARGET"])
+        caller = os.environ.get("TILEWELD_TEST_CALLER")
     command = ["tileweld-compile", path, "-o", library, "--verify-each", *flags]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode == 1:
         raise CompileError(done.stderr)
     assert done.returncode == 0, f"tileweld-compile crashed with {done.returncode}:\n{done.stderr}"
-    kernel = Kernel(library)
+    kernel = Kernel(library, caller)
     kernel.folder, kernel.report = folder, done.stdout
     return kernel
 
@@ -74,13 +84,14 @@ class GuardedArray:
         assert libc.mprotect(ctypes.c_void_p(whole.ctypes.data + end), ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
         whole[:end] = POISON
         self.margin = whole[: end - size]
-        self.array = whole[end - size : end].view(dtype).reshape(shape)
+        self.bytes = whole[end - size : end]
+        self.array = self.bytes.view(dtype).reshape(shape)
         self.address = whole.ctypes.data + end - size
 
 
 class Kernel:
-    def __init__(self, library):
-        self.library = Path(library)
+    def __init__(self, library, caller=None):
+        self.library, self.caller = Path(library), caller
         self.manifest = json.loads(self.library.with_suffix(".manifest.json").read_text())
         self.arguments = self.manifest["arguments"]
 
@@ -96,6 +107,19 @@ class Kernel:
                 if isinstance(extent, list) and extent[0] == "dim":
                     found[extent[1]] = value
         return [found[i] for i in range(len(self.manifest["dims"]))]
+
+    def call(self, buffers, dims):
+        args = (ctypes.c_void_p * len(buffers))(*(buffer.address for buffer in buffers))
+        return self.get_function()(args, (ctypes.c_int64 * len(dims))(*dims) if dims else None, None)
+
+    def call_outside(self, buffers, dims):
+        sent = struct.pack("Q", len(buffers)) + b"".join(struct.pack("Q", b.bytes.size) + b.bytes.tobytes() for b in buffers)
+        command = [*shlex.split(self.caller), self.library, self.manifest["entry"], *map(str, dims)]
+        done = subprocess.run(command, input=sent, stdout=subprocess.PIPE)
+        received = np.frombuffer(done.stdout, np.uint8)
+        for buffer in buffers if done.returncode == 0 else []:
+            buffer.bytes[:], received = np.split(received, [buffer.bytes.size])
+        return done.returncode
 
     def __call__(self, *inputs, dims=None):
         """Returns the outputs that are not fake, then the new value of each input that is assigned to.
@@ -113,8 +137,7 @@ class Kernel:
         workspace_lines = -(-evaluate(self.manifest["workspace_bytes"], dims) // 64)
         buffers.append(GuardedArray((workspace_lines, 64), np.dtype(np.uint8)))
 
-        args = (ctypes.c_void_p * len(buffers))(*(buffer.address for buffer in buffers))
-        status = self.get_function()(args, (ctypes.c_int64 * len(dims))(*dims) if dims else None, None)
+        status = self.call_outside(buffers, dims) if self.caller else self.call(buffers, dims)
         assert status == 0, f"the kernel returned {status}"
 
         assert all((buffer.margin == POISON).all() for buffer in buffers), "wrote before an argument"
