@@ -8,6 +8,7 @@ func.func @every_role(%x: !row {tw.name = "x"}, %total: !row {tw.name = "total"}
         !tail {tw.name = "y"}) attributes {tw.symbols = ["n"]} {
   %sum = tw.add %total, %x : !row
   %halves = tw.cast %x : !row -> !halves
-  %y = tw.view %halves affine_map<(i) -> (i + 1)> : !halves -> !tail
+  %y = tw.view %halves affine_map<(i) -> (i + 1)> fill 0.0 : f16
+      : !halves -> !tail
   return %sum, %sum, %y : !row, !row, !tail
 }
