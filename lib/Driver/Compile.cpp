@@ -2,10 +2,12 @@
 
 #include "tileweld/Driver/Compile.h"
 
+#include "tileweld/Driver/Check.h"
 #include "tileweld/Driver/Diagnostics.h"
 #include "tileweld/Schedule/ScheduleSpace.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -49,13 +51,16 @@ public:
     if (failed(checkJob()))
       return failure();
     module = loadKernel(job.inputPath, context);
-    if (!module || failed(prepareKernel(*module, job.options)) ||
+    if (!module || (job.check && failed(interpret())) ||
+        failed(prepareKernel(*module, job.options)) ||
         failed(chooseSchedules()) ||
         (job.options.explain && failed(explain(report))))
       return failure();
     FailureOr<Artifacts> artifacts = buildKernel(*module, job.options);
-    if (failed(artifacts))
+    if (failed(artifacts) || (job.check && failed(compare(*artifacts, report))))
       return failure();
+    if (job.libraryPath.empty())
+      return success();
     return check(writeArtifacts(*artifacts, job.libraryPath));
   }
 
@@ -66,12 +71,37 @@ private:
     return success();
   }
 
+  LogicalResult interpret() {
+    reference = makeReferenceCase(
+        *module, {.dims = job.dims, .fastMath = job.options.fastMath});
+    return reference;
+  }
+
+  LogicalResult compare(const Artifacts &artifacts, raw_ostream &report) {
+    double maxError = 0;
+    if (failed(check(
+            checkLibrary(artifacts, *reference, job.dims).moveInto(maxError))))
+      return failure();
+    report << llvm::formatv("{0}: agrees with the reference: largest error "
+                            "{1:e1}, {2:P0} of the values finite\n",
+                            job.inputPath, maxError, reference->finiteShare);
+    return success();
+  }
+
   /// Finds what can be wrong with the flags before any work is done.
   LogicalResult checkJob() {
     if (failed(check(
             TargetDescription::lookup(job.options.target, job.options.threads)
                 .moveInto(target))))
       return failure();
+    if (!job.check && !job.dims.empty())
+      return emitError(
+          file,
+          "--dims gives the sizes for --check; a library serves all sizes");
+    if (!job.check && job.libraryPath.empty())
+      return emitError(file, "name the library to write with -o DIR/NAME.so");
+    if (job.libraryPath.empty())
+      return success();
     return check(
         checkOutputPaths(job.libraryPath, {job.inputPath, job.databasePath}));
   }
@@ -133,6 +163,7 @@ private:
   Location file;
   TargetDescription target;
   OwningOpRef<ModuleOp> module;
+  FailureOr<ReferenceCase> reference;
   SmallVector<FusionOp> fusions;
   DenseMap<FusionOp, StringRef> origins;
 };

@@ -149,6 +149,7 @@ FailureOr<ReferenceCase> drawCase(func::FuncOp kernel, const Demands &demands,
     if (!isFakeResult(kernel, index))
       drawn.results.push_back({argument, std::move(result)});
   }
+  drawn.finiteShare = getFiniteShare(drawn);
   return drawn;
 }
 
@@ -160,16 +161,14 @@ FailureOr<ReferenceCase> makeReferenceCase(func::FuncOp kernel,
     return failure();
   Demands demands = findDemands(kernel, options.dims);
   ReferenceCase best;
-  double bestShare = -1;
+  best.finiteShare = -1;
   for (const FloatRanges &floats : kAttempts) {
     FailureOr<ReferenceCase> drawn = drawCase(kernel, demands, floats, options);
     if (failed(drawn))
       return failure();
-    if (double share = getFiniteShare(*drawn); share > bestShare) {
+    if (drawn->finiteShare > best.finiteShare)
       best = std::move(*drawn);
-      bestShare = share;
-    }
-    if (bestShare >= kEnoughFinite)
+    if (best.finiteShare >= kEnoughFinite)
       break;
   }
   return best;

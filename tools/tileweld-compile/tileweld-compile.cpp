@@ -22,7 +22,7 @@ struct Flags {
   cl::opt<std::string> input{cl::Positional, cl::Required, cl::cat(category),
                              cl::desc("<kernel JSON or .mlir>")};
   cl::opt<std::string> output{
-      "o", cl::Required, cl::cat(category), cl::value_desc("DIR/NAME.so"),
+      "o", cl::cat(category), cl::value_desc("DIR/NAME.so"),
       cl::desc("The library; NAME.h and NAME.manifest.json go beside it")};
   cl::opt<std::string> target{
       "target", cl::init("native"), cl::cat(category), cl::value_desc("cpu"),
@@ -43,6 +43,12 @@ struct Flags {
       cl::desc("The tuning database (default: $TILEWELD_DB, else the user's)")};
   cl::opt<bool> noDatabase{"no-db", cl::cat(category),
                            cl::desc("Use no tuning database")};
+  cl::opt<bool> check{"check", cl::cat(category),
+                      cl::desc("Run the library and compare it with the "
+                               "reference interpreter; -o is then optional")};
+  cl::list<int64_t> dims{
+      "dims", cl::CommaSeparated, cl::cat(category), cl::value_desc("n,..."),
+      cl::desc("The sizes of the symbolic extents, for --check")};
   cl::opt<bool> verifyEach{"verify-each", cl::cat(category), cl::Hidden,
                            cl::desc("Run the verifier after every pass")};
 
@@ -56,7 +62,9 @@ struct Flags {
                         .verifyEach = verifyEach},
             .schedules = schedules,
             .databasePath = database,
-            .useDatabase = !noDatabase};
+            .useDatabase = !noDatabase,
+            .check = check,
+            .dims = {dims.begin(), dims.end()}};
   }
 };
 

@@ -12,6 +12,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace tileweld {
 
@@ -70,6 +71,11 @@ struct CompileJob {
   /// The tuning database; empty for the default one.
   std::string databasePath;
   bool useDatabase = true;
+  /// Compare the library with the reference first. `libraryPath` may then be
+  /// empty, to write no files.
+  bool check = false;
+  /// The sizes of the symbolic extents, for `check`.
+  std::vector<int64_t> dims;
 };
 
 /// Runs all stages and writes the files. Diagnostics go to `errors`, and what

@@ -31,6 +31,9 @@ struct ReferenceCase {
   std::vector<Tensor> inputs;
   /// One for each result that is not fake.
   std::vector<ExpectedResult> results;
+  /// The share of a result's elements with finite bounds, on average. A check
+  /// says little about the others.
+  double finiteShare = 1;
 };
 
 /// Draws inputs for which the results stay mostly finite and the indices in

@@ -1,0 +1,184 @@
+#include "tileweld/Driver/Check.h"
+
+#include "GuardedBuffer.h"
+
+#include "tileweld/Driver/Compile.h"
+#include "tileweld/Runtime/Launch.h"
+#include "tileweld/Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Errno.h"
+
+#include <csignal>
+#include <cstring>
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+using namespace mlir;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+namespace tileweld {
+namespace {
+
+/// The child's exit status if it cannot call the entry; no `EntryStatus`.
+constexpr int kCannotLoad = 100;
+
+int loadAndCall(const Artifacts &artifacts, void *const *pointers,
+                ArrayRef<int64_t> dims) {
+  int file = memfd_create("kernel", 0);
+  if (file < 0 ||
+      write(file, artifacts.library.data(), artifacts.library.size()) !=
+          std::ssize(artifacts.library))
+    return kCannotLoad;
+  void *library =
+      dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
+  void *entry =
+      library ? dlsym(library, artifacts.manifest.entry.c_str()) : nullptr;
+  if (!entry)
+    return kCannotLoad;
+  setKernelThreads(artifacts.manifest.threads);
+  using Entry = int32_t(void *const *, const int64_t *, void *);
+  return reinterpret_cast<Entry *>(entry)(
+      pointers, dims.empty() ? nullptr : dims.data(), nullptr);
+}
+
+Error callInChild(const Artifacts &artifacts, ArrayRef<GuardedBuffer> buffers,
+                  ArrayRef<int64_t> dims) {
+  std::vector<void *> pointers;
+  for (const GuardedBuffer &buffer : buffers)
+    pointers.push_back(buffer.getBytes().data());
+  pid_t child = fork();
+  if (child == 0) {
+    // The compiler's handlers would print a trace of the compiler.
+    for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+      std::signal(signal, SIG_DFL);
+    _exit(loadAndCall(artifacts, pointers.data(), dims));
+  }
+  int status = 0;
+  if (child < 0 ||
+      llvm::sys::RetryAfterSignal(-1, waitpid, child, &status, 0) < 0)
+    return createStringError("cannot run the kernel: " + llvm::sys::StrError());
+  if (WIFSIGNALED(status))
+    return createStringError("the kernel crashed: %s",
+                             strsignal(WTERMSIG(status)));
+  if (WEXITSTATUS(status) == static_cast<int>(EntryStatus::BadExtents))
+    return createStringError("the kernel refuses these sizes");
+  if (WEXITSTATUS(status) != 0)
+    return createStringError("this machine cannot run a library for " +
+                             artifacts.manifest.cpu);
+  return Error::success();
+}
+
+/// One call of the kernel.
+class GuardedCall {
+public:
+  GuardedCall(const Artifacts &artifacts, const ReferenceCase &reference,
+              ArrayRef<int64_t> dims)
+      : artifacts(artifacts), arguments(artifacts.manifest.arguments),
+        reference(reference), dims(dims) {}
+
+  Expected<double> check(GuardedEnd end) {
+    if (Error error = allocate(end))
+      return error;
+    if (Error error = callInChild(artifacts, buffers, dims))
+      return error;
+    for (auto [index, buffer] : llvm::enumerate(buffers))
+      if (!buffer.isMarginIntact())
+        return createStringError("the kernel wrote outside " + getName(index));
+    return compareResults();
+  }
+
+private:
+  std::string getName(size_t index) const {
+    return index < arguments.size() ? "'" + arguments[index].name + "'"
+                                    : "its workspace";
+  }
+
+  Expected<size_t> getSize(size_t index) const {
+    if (index == arguments.size()) {
+      if (std::optional<int64_t> size =
+              artifacts.manifest.workspaceBytes.evaluate(dims))
+        return llvm::alignTo(*size, kTensorAlignment);
+      return createStringError("the workspace is too large");
+    }
+    Result<std::vector<int64_t>> shape = arguments[index].getShape(dims);
+    if (!shape)
+      return createStringError(shape.fault().message);
+    return llvm::product_of(*shape) * getByteWidth(arguments[index].type);
+  }
+
+  Error allocate(GuardedEnd end) {
+    for (size_t index = 0; index <= arguments.size(); ++index) {
+      Expected<size_t> size = getSize(index);
+      Expected<GuardedBuffer> buffer =
+          size ? GuardedBuffer::allocate(*size, end) : size.takeError();
+      if (!buffer)
+        return buffer.takeError();
+      if (index < reference.inputs.size())
+        std::copy_n(reference.inputs[index].data(), *size,
+                    buffer->getBytes().data());
+      if (index < arguments.size() && !arguments[index].isWritten())
+        buffer->makeReadOnly();
+      buffers.push_back(std::move(*buffer));
+    }
+    return Error::success();
+  }
+
+  Expected<double> compareResults() const {
+    double maxError = 0;
+    for (const auto &[index, bounds] : reference.results) {
+      Result<Tensor> actual =
+          Tensor::allocate(bounds.low.getType(), bounds.low.getShape());
+      if (!actual)
+        return createStringError(actual.fault().message);
+      std::ranges::copy(buffers[index].getBytes(), actual->data());
+      Comparison comparison = compareWithBounds(*actual, bounds);
+      if (!comparison.matches())
+        return createStringError(Twine(comparison.wrongElements) + " of the " +
+                                 Twine(actual->getNumElements()) +
+                                 " elements of " + getName(index) +
+                                 " are wrong: " + comparison.firstMismatch);
+      maxError = std::max(maxError, comparison.maxError);
+    }
+    return maxError;
+  }
+
+  const Artifacts &artifacts;
+  ArrayRef<Argument> arguments;
+  const ReferenceCase &reference;
+  ArrayRef<int64_t> dims;
+  /// The arguments', then the workspace's.
+  std::vector<GuardedBuffer> buffers;
+};
+
+} // namespace
+
+FailureOr<ReferenceCase> makeReferenceCase(ModuleOp module,
+                                           const ReferenceOptions &options) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  PassManager passes(module.getContext());
+  passes.addNestedPass<func::FuncOp>(createDecomposePass());
+  if (failed(passes.run(*copy)))
+    return failure();
+  return makeReferenceCase(getKernel(*copy), options);
+}
+
+Expected<double> checkLibrary(const Artifacts &artifacts,
+                              const ReferenceCase &reference,
+                              ArrayRef<int64_t> dims) {
+  // The first call also has aligned tensors, and the second mostly does not.
+  double maxError = 0;
+  for (GuardedEnd end : {GuardedEnd::Front, GuardedEnd::Back}) {
+    Expected<double> error = GuardedCall(artifacts, reference, dims).check(end);
+    if (!error)
+      return error;
+    maxError = std::max(maxError, *error);
+  }
+  return maxError;
+}
+
+} // namespace tileweld
