@@ -1,6 +1,125 @@
 #ifndef TILEWELD_DIALECT_TW_COMPOSITEOPS_TD
 #define TILEWELD_DIALECT_TW_COMPOSITEOPS_TD
 
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "tileweld/Dialect/TW/TWAttributes.td"
+
+class TW_CompositeOp<string mnemonic, list<Trait> traits = []>
+    : TW_Op<mnemonic, !listconcat([Pure, TW_Composite], traits)>;
+
+class TW_ActivationOp<string mnemonic, string doc>
+    : TW_CompositeOp<mnemonic, [AllTypesMatch<["input", "result"]>]> {
+  let summary = doc;
+  let arguments = (ins TW_FloatTensor:$input);
+  let results = (outs TW_FloatTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+}
+
+def TW_SigmoidOp : TW_ActivationOp<"sigmoid", "1 / (1 + exp(-x))">;
+def TW_SoftplusOp : TW_ActivationOp<"softplus", "log(1 + exp(x)), without overflow">;
+
+def TW_GeluOp : TW_ActivationOp<"gelu", "x times the normal distribution function of x"> {
+  let description = [{
+    `approximate` selects the form with `tanh` in place of `erf`.
+  }];
+  let arguments = (ins TW_FloatTensor:$input, UnitAttr:$approximate);
+}
+
+class TW_SoftmaxLikeOp<string mnemonic, string doc>
+    : TW_CompositeOp<mnemonic, [AllTypesMatch<["input", "result"]>]> {
+  let summary = doc;
+  let description = [{
+    `axes` must be strictly increasing. A row that is all `-inf` gives NaN.
+  }];
+  let arguments = (ins TW_FloatTensor:$input, DenseI64ArrayAttr:$axes);
+  let results = (outs TW_FloatTensor:$result);
+  let assemblyFormat = "$input `over` $axes attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def TW_SoftmaxOp : TW_SoftmaxLikeOp<"softmax", "exp(x) / sum(exp(x)), without overflow">;
+def TW_LogSoftmaxOp : TW_SoftmaxLikeOp<"log_softmax", "x - log(sum(exp(x))), without overflow">;
+
+def TW_NormalizeOp : TW_CompositeOp<"normalize", [
+    AllTypesMatch<["input", "result"]>, AllTypesMatch<["mean", "variance"]>]> {
+  let summary = "(x - mean) / sqrt(variance + epsilon) along some axes";
+  let description = [{
+    The common part of layer, batch and group normalisation. `mean` and the
+    biased `variance` keep `axes`, with extent 1.
+
+        %y, %mean, %variance = tw.normalize %x over [1] epsilon 1.0e-5
+            : tensor<8x64xf32>, tensor<8x1xf32>
+  }];
+  let arguments = (ins TW_FloatTensor:$input, DenseI64ArrayAttr:$axes,
+                       F64Attr:$epsilon);
+  let results = (outs TW_FloatTensor:$result, TW_FloatTensor:$mean,
+                      TW_FloatTensor:$variance);
+  let assemblyFormat = [{
+    $input `over` $axes `epsilon` $epsilon attr-dict `:` type($result) `,`
+    type($mean)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_ArgReduceOp : TW_CompositeOp<"arg_reduce"> {
+  let summary = "Where along an axis the greatest or least element first stands";
+  let description = [{
+    `kind` is `max` or `min`, and NaN wins in both. The result drops `axis`.
+  }];
+  let arguments = (ins TW_CombiningKind:$kind, TW_Tensor:$input, I64Attr:$axis);
+  let results = (outs TW_TensorOf<[I64], "i64">:$result);
+  let assemblyFormat = [{
+    $kind $input `axis` $axis attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_ConcatOp : TW_CompositeOp<"concat"> {
+  let summary = "Joins tensors along one axis";
+  let arguments = (ins Variadic<TW_Tensor>:$inputs, I64Attr:$axis);
+  let results = (outs TW_Tensor:$result);
+  let assemblyFormat = [{
+    $inputs `axis` $axis attr-dict `:` type($inputs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_MatmulOp : TW_CompositeOp<"matmul", [
+    AllElementTypesMatch<["lhs", "rhs", "result"]>]> {
+  let summary = "Matrix product of the last two axes";
+  let description = [{
+    `lhs` is `... x M x K`, `rhs` is `... x K x N` and the result `... x M x N`,
+    with equal leading axes. `transpose_lhs` and `transpose_rhs` say that an
+    operand is stored with its last two axes swapped.
+  }];
+  let arguments = (ins TW_NumberTensor:$lhs, TW_NumberTensor:$rhs,
+                       UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs);
+  let results = (outs TW_NumberTensor:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_Conv2DOp : TW_CompositeOp<"conv2d", [
+    AllElementTypesMatch<["input", "filter", "result"]>]> {
+  let summary = "Two-dimensional cross-correlation";
+  let description = [{
+    `input` is `N x H x W x C`, `filter` is `O x KH x KW x C/groups` and the
+    result `N x OH x OW x O`. `strides` and `dilations` are (height, width), and
+    `padding` gives the zeros at (top, bottom, left, right).
+  }];
+  let arguments = (ins TW_NumberTensor:$input, TW_NumberTensor:$filter,
+                       DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                       DenseI64ArrayAttr:$padding,
+                       DefaultValuedAttr<I64Attr, "1">:$groups);
+  let results = (outs TW_NumberTensor:$result);
+  let assemblyFormat = [{
+    $input `,` $filter `strides` $strides `dilations` $dilations
+    `padding` $padding attr-dict `:` type($input) `,` type($filter) `->`
+    type($result)
+  }];
+  let hasVerifier = 1;
+}
 
 #endif // TILEWELD_DIALECT_TW_COMPOSITEOPS_TD

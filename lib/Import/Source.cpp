@@ -1,0 +1,98 @@
+#include "Source.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/Endian.h"
+
+#include <algorithm>
+
+using namespace mlir;
+
+namespace tileweld {
+
+constexpr size_t kMaxFileBytes = size_t{64} << 20;
+constexpr size_t kMaxQuotedBytes = 120;
+
+/// JSON begins with an ASCII character, so a zero byte tells as well as a mark.
+static std::optional<llvm::endianness> detectUTF16(StringRef bytes) {
+  if (bytes.size() < 2)
+    return std::nullopt;
+  if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0')
+    return llvm::endianness::little;
+  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0')
+    return llvm::endianness::big;
+  return std::nullopt;
+}
+
+static bool convertUTF16(StringRef bytes, llvm::endianness order,
+                         std::string &text) {
+  std::vector<llvm::UTF16> units(bytes.size() / 2);
+  for (auto [index, unit] : llvm::enumerate(units))
+    unit = llvm::support::endian::read16(bytes.data() + (2 * index), order);
+  return bytes.size() % 2 == 0 && !llvm::is_contained(units, 0) &&
+         llvm::convertUTF16ToUTF8String(units, text);
+}
+
+Source::Source(StringRef bytes, StringAttr fileName, FirstError &error)
+    : fileName(fileName) {
+  if (bytes.size() > kMaxFileBytes) {
+    error.report(0, "the file has " + Twine(bytes.size()) +
+                        " bytes; the limit is 64 MB");
+    return;
+  }
+  if (std::optional<llvm::endianness> order = detectUTF16(bytes)) {
+    if (!convertUTF16(bytes, *order, converted))
+      error.report(0, "the file is not text in UTF-8 or UTF-16");
+    bytes = converted;
+  }
+  bytes.consume_front("\xEF\xBB\xBF");
+  text = bytes;
+
+  char lineEnd = text.contains('\n') ? '\n' : '\r';
+  for (size_t end = text.find(lineEnd); end != StringRef::npos;
+       end = text.find(lineEnd, end + 1))
+    lineStarts.push_back(end + 1);
+}
+
+Location Source::getLocation(Offset offset) const {
+  auto next = llvm::upper_bound(lineStarts, offset);
+  return FileLineColLoc::get(fileName, next - lineStarts.begin(),
+                             offset - next[-1] + 1);
+}
+
+std::string quote(StringRef text) {
+  auto continuesCharacter = [](char byte) { return (byte & 0xC0) == 0x80; };
+  size_t length = std::min(text.size(), kMaxQuotedBytes);
+  while (length < text.size() && continuesCharacter(text[length]))
+    ++length;
+  std::string quoted = "'";
+  for (unsigned char byte : text.take_front(length)) {
+    if (byte < ' ' || byte == 0x7F)
+      quoted += "\\x" + llvm::toHex(byte);
+    else
+      quoted += static_cast<char>(byte);
+  }
+  return quoted + (length < text.size() ? "...'" : "'");
+}
+
+std::string suggest(StringRef word, ArrayRef<StringRef> candidates) {
+  if (word.size() > kMaxQuotedBytes)
+    return "";
+  unsigned limit = std::clamp<unsigned>(word.size() / 2, 1, 3);
+  unsigned least = limit + 1;
+  StringRef nearest;
+  for (StringRef candidate : candidates) {
+    unsigned distance = word.edit_distance_insensitive(candidate, true, limit);
+    // Two swapped letters are one slip, not two.
+    if (distance == 2 && std::ranges::is_permutation(word, candidate))
+      distance = 1;
+    if (distance < least) {
+      least = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest.empty() ? "" : "; did you mean " + quote(nearest) + "?";
+}
+
+} // namespace tileweld
