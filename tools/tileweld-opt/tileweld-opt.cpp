@@ -2,6 +2,7 @@
 
 #include "tileweld/Conversion/Passes.h"
 #include "tileweld/Dialect/TW/TWOps.h"
+#include "tileweld/Driver/Pipelines.h"
 #include "tileweld/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -21,7 +22,9 @@ using namespace mlir;
 int main(int argc, char **argv) {
   registerCanonicalizerPass();
   registerCSEPass();
-#include "RegisterPasses.inc"
+  tileweld::registerTransformsPasses();
+  tileweld::registerConversionPasses();
+  tileweld::registerPipelines();
 
   DialectRegistry registry;
   registry.insert<tileweld::TWDialect, affine::AffineDialect,
