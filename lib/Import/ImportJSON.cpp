@@ -35,9 +35,9 @@ static OwningOpRef<func::FuncOp> buildKernel(const KernelDesc &kernel,
 
 /// Formulas leave unused constants and parts behind.
 static void eraseUnusedOps(func::FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(
-           llvm::reverse(function.front().without_terminator())))
-    if (op.use_empty())
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (!isa<func::ReturnOp>(op) && op.use_empty())
       op.erase();
 }
 

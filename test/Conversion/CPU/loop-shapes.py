@@ -138,11 +138,11 @@ def test_scan():
 
 def test_scatter_skips_bad_indices():
     source = """
-    func.func @k(%u: tensor<40x11xf32>, %i: tensor<40xi32>) -> tensor<6x11xf32> {
-      %y = tw.scatter sum %u at %i : tensor<40x11xf32>, tensor<40xi32> -> tensor<6x11xf32>
-      return %y : tensor<6x11xf32>
+    func.func @k(%u: tensor<40x11xf64>, %i: tensor<40xi32>) -> tensor<6x11xf64> {
+      %y = tw.scatter sum %u at %i : tensor<40x11xf64>, tensor<40xi32> -> tensor<6x11xf64>
+      return %y : tensor<6x11xf64>
     }"""
-    case = (normal(40, 11), rng.integers(-2, 8, 40, np.int32))
+    case = (normal(40, 11, dtype=np.float64), rng.integers(-2, 8, 40, np.int32))
     check(source, ["tile = [0, 4], vector = [1, 4]"], [case], lambda u, i: ((np.arange(6)[:, None] == i) @ u,))
 
 
