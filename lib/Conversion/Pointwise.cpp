@@ -13,14 +13,10 @@ using namespace mlir;
 namespace tileweld {
 namespace {
 
-/// On a copy of a product whose other users are in another fusion.
-constexpr StringLiteral kRoundedAttr = "tw.rounded";
-
 /// Whether `op` is a product that may skip its rounding. A second user would
 /// see another value, and `x * y - max(x * y)` would no longer reach 0.
 bool isFusibleProduct(Operation *op) {
-  if (!isa_and_present<MulOp>(op) || !op->hasOneUse() ||
-      op->hasAttr(kRoundedAttr))
+  if (!isa_and_present<MulOp>(op) || !op->hasOneUse())
     return false;
   Operation *user = *op->user_begin();
   if (auto reduce = dyn_cast<ReduceOp>(user))

@@ -16,7 +16,10 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <deque>
 
 using namespace mlir;
 
@@ -52,8 +55,8 @@ public:
   LogicalResult run(ModuleOp module) {
     module.walk([&](Operation *op) { worklist.push_back(op); });
     // Expansions add their own ops to the list.
-    for (size_t next = 0; next < worklist.size(); ++next)
-      if (failed(visit(worklist[next])))
+    for (; !worklist.empty(); worklist.pop_front())
+      if (failed(visit(worklist.front())))
         return failure();
     for (Type type : missingTypes)
       storeAsIntegers(module, type);
@@ -198,7 +201,7 @@ private:
 
   const TargetDescription &target;
   bool fastMath;
-  SmallVector<Operation *> worklist;
+  std::deque<Operation *> worklist;
   llvm::SmallSetVector<Type, 2> missingTypes;
 };
 
