@@ -48,7 +48,7 @@ static LogicalResult emitTile(TileOp tile, const TargetDescription &target) {
     return failure();
 
   IndexBuilder builder(tile, tile.getSymbols());
-  cpu::TileContext context{tile, *nest, tiling, target, builder};
+  TileContext context{tile, *nest, tiling, target, builder};
   switch (nest->getShape()) {
   case LoopShape::Map:
   case LoopShape::Transpose:

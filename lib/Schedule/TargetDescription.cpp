@@ -69,6 +69,20 @@ TargetDescription describeAArch64(StringRef cpu) {
   return target;
 }
 
+TargetDescription describeGPU(StringRef chip) {
+  bool isHopper = chip == "sm_90";
+  TargetDescription target;
+  target.triple = "nvptx64-nvidia-cuda";
+  target.cpu = chip;
+  target.hasFma = true;
+  target.hasHalfConversion = true;
+  target.l1Bytes = (isHopper ? 256 : 192) << 10;
+  target.l2Bytes = target.lastLevelBytes = (isHopper ? 50 : 40) << 20;
+  target.multiprocessors = isHopper ? 132 : 108;
+  target.memoryBytesPerSecond = isHopper ? 3.35e12 : 1.55e12;
+  return target;
+}
+
 /// Keeps the typical size of each cache that Linux does not report. `sysconf`
 /// would give the last level of a whole socket, not of the cores that share it.
 void readHostCaches(TargetDescription &target) {
@@ -128,12 +142,18 @@ std::optional<StringRef> findSimilarName(StringRef name) {
 Expected<TargetDescription> describe(StringRef name) {
   if (name == "native")
     return describeHost();
+  if (name == "sm_80" || name == "sm_90")
+    return describeGPU(name);
   if (isX86Cpu(name))
     return describeX86(name, getX86Features(name));
   if (std::optional<AArch64::CpuInfo> cpu = AArch64::parseCpu(name))
     return describeAArch64(cpu->Name);
 
   std::string problem = ("unknown target '" + name + "'; ").str();
+  if (name.starts_with("sm_"))
+    return createStringError(problem +
+                             "the GPU targets are 'sm_80' and 'sm_90', whose "
+                             "code also runs on later chips");
   if (std::optional<StringRef> similar = findSimilarName(name))
     return createStringError(problem + "did you mean '" + *similar + "'?");
   return createStringError(problem +
@@ -147,7 +167,7 @@ Expected<TargetDescription> TargetDescription::lookup(StringRef name,
                                                       unsigned threads) {
   Expected<TargetDescription> target = describe(name);
   // LLVM counts the processors in the affinity mask.
-  if (target)
+  if (target && !target->isGPU())
     target->threads =
         threads ? threads : hardware_concurrency().compute_thread_count();
   return target;

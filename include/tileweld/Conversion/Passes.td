@@ -31,6 +31,36 @@ def EmitTilesPass : Pass<"tw-emit-tiles", "::mlir::func::FuncOp"> {
   ];
 }
 
+def OutlineLaunchesPass : Pass<"tw-outline-launches", "::mlir::ModuleOp"> {
+  let summary = "Turns a tiled kernel's tasks into the blocks of GPU launches";
+  let description = [{
+    The `scf.forall` loops between two barriers that have equally large blocks
+    become one function of a `gpu.module`, in which a block's number selects its
+    loop and its task. The kernel is left with a `gpu.launch_func` for each.
+    Fails on a schedule without `threads`.
+  }];
+}
+
+def EmitGPUTilesPass : Pass<"tw-emit-gpu-tiles", "::mlir::ModuleOp"> {
+  let summary = "Turns each `tw.tile` into the code of one thread of its block";
+  let description = [{
+    Needs outlined launches. Gives each of them the shared memory that its tiles
+    need, and each vector access the alignment that it has if every buffer
+    starts at a multiple of 16 bytes.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"sm_80\"", "`sm_80` or `sm_90`">,
+  ];
+}
+
+def LowerToNVVMPass : Pass<"tw-lower-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Keeps only the device code, with `nvvm` ops for the `gpu` ones";
+  let description = [{
+    The contents of each `gpu.module` replace those of the module, so that
+    `tw-expand-math` and `tw-lower-to-llvm` can finish them.
+  }];
+}
+
 def ExpandMathPass : Pass<"tw-expand-math", "::mlir::ModuleOp"> {
   let summary = "Expands math functions and conversions that the target lacks";
   let description = [{

@@ -12,12 +12,14 @@
 namespace tileweld {
 
 struct TargetDescription {
-  /// Looks up `native` or an LLVM CPU. `threads` of 0 means this host's count.
+  /// Looks up `native`, an LLVM CPU, `sm_80` or `sm_90`. `threads` of 0 means
+  /// this host's count; a GPU ignores it.
   static llvm::Expected<TargetDescription> lookup(llvm::StringRef name,
                                                   unsigned threads = 0);
 
   bool hasFeature(llvm::StringRef feature) const;
   bool isX86() const;
+  bool isGPU() const { return multiprocessors != 0; }
 
   std::string triple;
   /// LLVM's name of the CPU; never `native`.
@@ -34,6 +36,10 @@ struct TargetDescription {
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
   int64_t lastLevelBytes = 32 << 20;
+
+  /// Of a GPU's usual model: the A100 for `sm_80`, the H100 for `sm_90`.
+  int64_t multiprocessors = 0;
+  double memoryBytesPerSecond = 0;
 };
 
 } // namespace tileweld

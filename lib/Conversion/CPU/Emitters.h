@@ -3,7 +3,7 @@
 #ifndef TILEWELD_LIB_CONVERSION_CPU_EMITTERS_H
 #define TILEWELD_LIB_CONVERSION_CPU_EMITTERS_H
 
-#include "ElementGenerator.h"
+#include "../Elements/ElementGenerator.h"
 
 namespace tileweld::cpu {
 

@@ -1,5 +1,5 @@
+#include "../Elements/Loops.h"
 #include "Emitters.h"
-#include "Loops.h"
 
 using namespace tileweld;
 

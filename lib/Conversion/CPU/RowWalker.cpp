@@ -1,6 +1,6 @@
 #include "RowWalker.h"
 
-#include "Shuffles.h"
+#include "../Elements/Shuffles.h"
 
 using namespace mlir;
 using namespace tileweld;

@@ -3,8 +3,8 @@
 #ifndef TILEWELD_LIB_CONVERSION_CPU_ROWWALKER_H
 #define TILEWELD_LIB_CONVERSION_CPU_ROWWALKER_H
 
-#include "Accumulator.h"
-#include "Loops.h"
+#include "../Elements/Accumulator.h"
+#include "../Elements/Loops.h"
 
 #include "tileweld/Analysis/RowPasses.h"
 

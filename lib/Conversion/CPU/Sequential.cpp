@@ -1,9 +1,9 @@
 // Scans and scatters: parallel across columns, in order along the rest.
 
-#include "Accumulator.h"
+#include "../Elements/Accumulator.h"
+#include "../Elements/IndexedReads.h"
+#include "../Elements/Loops.h"
 #include "Emitters.h"
-#include "IndexedReads.h"
-#include "Loops.h"
 
 using namespace mlir;
 using namespace tileweld;

@@ -45,11 +45,18 @@ void ExtentsAttr::print(AsmPrinter &printer) const {
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI64ArrayAttr tile,
                                    DenseI64ArrayAttr vector, int64_t block,
-                                   bool, bool, int64_t prefetch) {
+                                   bool, bool, int64_t prefetch,
+                                   DenseI64ArrayAttr threads, bool stage) {
   if (tile.size() != vector.size())
     return emitError() << "`tile` has " << tile.size()
                        << " entries and `vector` " << vector.size()
                        << ", but both need one for each loop";
+  if (threads && threads.size() != tile.size())
+    return emitError() << "`tile` has " << tile.size()
+                       << " entries and `threads` " << threads.size()
+                       << ", but both need one for each loop";
+  if (stage && !threads)
+    return emitError() << "`stage` is for a GPU, so it needs `threads`";
   auto check = [&](StringRef name, ArrayRef<int64_t> values,
                    int64_t lowest) -> LogicalResult {
     for (int64_t value : values)
@@ -58,10 +65,12 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                            << " to 2^48, not " << value;
     return success();
   };
-  return success(succeeded(check("tile", tile.asArrayRef(), 0)) &&
-                 succeeded(check("vector", vector.asArrayRef(), 1)) &&
-                 succeeded(check("block", block, 0)) &&
-                 succeeded(check("prefetch", prefetch, 0)));
+  return success(
+      succeeded(check("tile", tile.asArrayRef(), 0)) &&
+      succeeded(check("vector", vector.asArrayRef(), 1)) &&
+      succeeded(check("block", block, 0)) &&
+      succeeded(check("prefetch", prefetch, 0)) &&
+      (!threads || succeeded(check("threads", threads.asArrayRef(), 1))));
 }
 
 } // namespace tileweld

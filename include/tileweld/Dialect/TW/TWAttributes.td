@@ -57,8 +57,16 @@ def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
     - `stream`: results bypass the cache where their alignment allows.
     - `prefetch`: how many bytes ahead inputs are prefetched; 0 for none.
 
+    On a GPU a task is a block, and a step is one thread's. `keep` holds a row in
+    registers; `block`, `stream` and `prefetch` do not apply.
+
+    - `threads`: for each loop, the threads of the block that take its steps in
+      turn. A schedule is for a GPU exactly if it has this.
+    - `stage`: transposed inputs pass through shared memory.
+
     ```
     #tw.schedule<tile = [64, 0], vector = [1, 32], keep = true>
+    #tw.schedule<tile = [8, 0], vector = [1, 4], threads = [8, 32]>
     ```
   }];
   let parameters = (ins
@@ -67,7 +75,9 @@ def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
     DefaultValuedParameter<"int64_t", "0">:$block,
     DefaultValuedParameter<"bool", "false">:$keep,
     DefaultValuedParameter<"bool", "false">:$stream,
-    DefaultValuedParameter<"int64_t", "0">:$prefetch);
+    DefaultValuedParameter<"int64_t", "0">:$prefetch,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$threads,
+    DefaultValuedParameter<"bool", "false">:$stage);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -10,7 +10,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMinStreamBytes = 16;
@@ -27,7 +26,7 @@ struct Runs {
 
 } // namespace
 
-Value cpu::getOffset(IndexBuilder &builder, ArrayRef<BoxSide> box) {
+Value tileweld::getOffset(IndexBuilder &builder, ArrayRef<BoxSide> box) {
   Value offset = builder.constant(0);
   for (const BoxSide &side : box)
     offset = builder.add(builder.mul(offset, side.extent), side.start);
@@ -56,7 +55,8 @@ static Runs getRuns(IndexBuilder &builder, ArrayRef<BoxSide> box) {
   return runs;
 }
 
-Value cpu::fromStorage(IndexBuilder &builder, Value vector, Type elementType) {
+Value tileweld::fromStorage(IndexBuilder &builder, Value vector,
+                            Type elementType) {
   if (!elementType.isInteger(1))
     return vector;
   return arith::CmpIOp::create(
@@ -64,8 +64,9 @@ Value cpu::fromStorage(IndexBuilder &builder, Value vector, Type elementType) {
       builder.splat(builder.getI8IntegerAttr(0), countLanes(vector)));
 }
 
-Value cpu::loadBox(IndexBuilder &builder, Value buffer, ArrayRef<BoxSide> box,
-                   Type elementType, int64_t prefetchBytes) {
+Value tileweld::loadBox(IndexBuilder &builder, Value buffer,
+                        ArrayRef<BoxSide> box, Type elementType,
+                        int64_t prefetchBytes) {
   Runs runs = getRuns(builder, box);
   auto type = VectorType::get(runs.length, getElementTypeOrSelf(buffer));
   int64_t bytes = getElementBytes(type.getElementType());
@@ -92,8 +93,8 @@ static Value isAligned(IndexBuilder &builder, Value buffer, Value offset,
       builder.constant(0));
 }
 
-void cpu::storeBox(IndexBuilder &builder, Value vector, Value buffer,
-                   ArrayRef<BoxSide> box, int64_t streamBytes) {
+void tileweld::storeBox(IndexBuilder &builder, Value vector, Value buffer,
+                        ArrayRef<BoxSide> box, int64_t streamBytes) {
   Type storage = getElementTypeOrSelf(buffer);
   if (getElementTypeOrSelf(vector) != storage)
     vector = arith::ExtUIOp::create(

@@ -4,7 +4,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 /// The first `size` iterations of `outer` from `begin`. Where no piece can be
 /// short, the count is a constant and LLVM can unroll.
@@ -16,7 +15,7 @@ static LoopRange cutRange(TileContext &context, unsigned loop,
   return {begin, isEven ? end : context.builder.min(end, outer.end), size};
 }
 
-Ranges cpu::getTileRanges(TileContext &context) {
+Ranges tileweld::getTileRanges(TileContext &context) {
   Ranges ranges;
   for (auto [index, loop] : llvm::enumerate(context.nest.getLoops())) {
     LoopRange whole{
@@ -32,9 +31,9 @@ Ranges cpu::getTileRanges(TileContext &context) {
 }
 
 Carried
-cpu::emitBlocks(TileContext &context, unsigned loop, int64_t size,
-                const Ranges &ranges, ValueRange init,
-                function_ref<Carried(const Ranges &, ValueRange)> body) {
+tileweld::emitBlocks(TileContext &context, unsigned loop, int64_t size,
+                     const Ranges &ranges, ValueRange init,
+                     function_ref<Carried(const Ranges &, ValueRange)> body) {
   const LoopRange &range = ranges[loop];
   if (range.bound && *range.bound <= size)
     return body(ranges, init);
@@ -90,9 +89,9 @@ static Carried emitSymbolicLoop(IndexBuilder &builder, const LoopRange &range,
   return carried;
 }
 
-Carried cpu::emitLoops(const ElementGenerator &outer, ArrayRef<unsigned> loops,
-                       const Ranges &ranges, ValueRange init,
-                       StepEmitter body) {
+Carried tileweld::emitLoops(const ElementGenerator &outer,
+                            ArrayRef<unsigned> loops, const Ranges &ranges,
+                            ValueRange init, StepEmitter body) {
   if (loops.empty()) {
     ElementGenerator innermost = outer;
     return body(innermost, init);
@@ -120,9 +119,9 @@ Carried cpu::emitLoops(const ElementGenerator &outer, ArrayRef<unsigned> loops,
   return emitSymbolicLoop(context.builder, range, widths, init, emitInner);
 }
 
-void cpu::emitLoops(const ElementGenerator &outer, ArrayRef<unsigned> loops,
-                    const Ranges &ranges,
-                    function_ref<void(ElementGenerator &)> body) {
+void tileweld::emitLoops(const ElementGenerator &outer,
+                         ArrayRef<unsigned> loops, const Ranges &ranges,
+                         function_ref<void(ElementGenerator &)> body) {
   emitLoops(outer, loops, ranges, {}, [&](ElementGenerator &step, ValueRange) {
     body(step);
     return Carried();

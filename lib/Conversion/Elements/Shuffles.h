@@ -1,11 +1,11 @@
 // Rearranges the lanes of flat vectors that hold small tensors.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_SHUFFLES_H
-#define TILEWELD_LIB_CONVERSION_CPU_SHUFFLES_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_SHUFFLES_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_SHUFFLES_H
 
 #include "../IndexBuilder.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 int64_t countLanes(mlir::Value vector);
 
@@ -33,6 +33,6 @@ mlir::Value resizeBox(IndexBuilder &builder, mlir::Value vector,
                       llvm::ArrayRef<int64_t> from, llvm::ArrayRef<int64_t> to,
                       llvm::ArrayRef<int64_t> origin, mlir::TypedAttr padding);
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_SHUFFLES_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_SHUFFLES_H

@@ -1,13 +1,13 @@
 // The arithmetic of one reduction, scan or scatter.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H
-#define TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_ACCUMULATOR_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_ACCUMULATOR_H
 
 #include "../IndexBuilder.h"
 
 #include "tileweld/Dialect/TW/TWOps.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 class Accumulator {
 public:
@@ -42,6 +42,6 @@ private:
   mlir::Type wideType;
 };
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_ACCUMULATOR_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_ACCUMULATOR_H

@@ -1,11 +1,11 @@
 // Emits the loops of a tile, step by step.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_LOOPS_H
-#define TILEWELD_LIB_CONVERSION_CPU_LOOPS_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_LOOPS_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_LOOPS_H
 
 #include "ElementGenerator.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 /// The iterations of one loop to run. It begins at a multiple of the loop's
 /// width, and ends at one or at the loop's end.
@@ -39,6 +39,6 @@ emitBlocks(TileContext &context, unsigned loop, int64_t size,
            const Ranges &ranges, mlir::ValueRange init,
            llvm::function_ref<Carried(const Ranges &, mlir::ValueRange)> body);
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_LOOPS_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_LOOPS_H

@@ -7,7 +7,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 /// The part of `box` at `position`, which fixes its leading sides.
 static Box narrow(IndexBuilder &builder, Box box, ArrayRef<int64_t> position) {
@@ -28,7 +27,7 @@ static Value countFrom(IndexBuilder &builder, Value first, int64_t lanes) {
       builder, vector::BroadcastOp::create(builder, type, start), steps);
 }
 
-Value cpu::emitIota(ElementGenerator &generator, const NestOp &op) {
+Value tileweld::emitIota(ElementGenerator &generator, const NestOp &op) {
   IndexBuilder &builder = generator.getContext().builder;
   Box box = generator.getBox(op.loops);
   SmallVector<int64_t> widths = generator.getWidths(op.loops);
@@ -41,15 +40,15 @@ Value cpu::emitIota(ElementGenerator &generator, const NestOp &op) {
   return concatLanes(builder, runs);
 }
 
-Value cpu::extractIndex(IndexBuilder &builder, Value indices, int64_t lane,
-                        bool isUnsigned) {
+Value tileweld::extractIndex(IndexBuilder &builder, Value indices, int64_t lane,
+                             bool isUnsigned) {
   Value index = vector::ExtractOp::create(builder, indices, lane);
   if (isUnsigned)
     return arith::IndexCastUIOp::create(builder, builder.getIndexType(), index);
   return arith::IndexCastOp::create(builder, builder.getIndexType(), index);
 }
 
-Value cpu::emitGather(ElementGenerator &generator, const NestOp &op) {
+Value tileweld::emitGather(ElementGenerator &generator, const NestOp &op) {
   TileContext &context = generator.getContext();
   IndexBuilder &builder = context.builder;
   auto gather = cast<GatherOp>(op.op);
@@ -226,6 +225,6 @@ private:
 
 } // namespace
 
-Value cpu::emitView(ElementGenerator &generator, const NestOp &op) {
+Value tileweld::emitView(ElementGenerator &generator, const NestOp &op) {
   return ViewReader(generator, op).read(generator);
 }

@@ -1,11 +1,11 @@
 // Moves boxes of elements between flat buffers and vectors.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_MEMORY_H
-#define TILEWELD_LIB_CONVERSION_CPU_MEMORY_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_MEMORY_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_MEMORY_H
 
 #include "../IndexBuilder.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 /// The part of one axis of a row-major tensor that a box covers.
 struct BoxSide {
@@ -32,6 +32,6 @@ void storeBox(IndexBuilder &builder, mlir::Value vector, mlir::Value buffer,
 mlir::Value fromStorage(IndexBuilder &builder, mlir::Value vector,
                         mlir::Type elementType);
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_MEMORY_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_MEMORY_H

@@ -12,7 +12,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 /// For each bit of a lane number, the bit of the original number found there.
 using BitOrder = SmallVector<unsigned>;
@@ -127,8 +126,8 @@ private:
 
 } // namespace
 
-Value cpu::permuteLanes(IndexBuilder &builder, Value vector,
-                        ArrayRef<int64_t> mask, int64_t registerBytes) {
+Value tileweld::permuteLanes(IndexBuilder &builder, Value vector,
+                             ArrayRef<int64_t> mask, int64_t registerBytes) {
   constexpr int64_t kGroupBytes = 16;
   Type element = getElementTypeOrSelf(vector);
   int64_t bytes = getElementBytes(element);

@@ -9,7 +9,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 Accumulator::Accumulator(IndexBuilder &builder, Operation *op)
     : builder(builder), kind(getCombiningKind(op)),

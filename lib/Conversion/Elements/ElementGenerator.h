@@ -1,14 +1,14 @@
 // Emits the values of a fusion for one step of its loops.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H
-#define TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_ELEMENTGENERATOR_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_ELEMENTGENERATOR_H
 
 #include "Memory.h"
 
 #include "tileweld/Schedule/TargetDescription.h"
 #include "tileweld/Schedule/Tiling.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 /// What stays the same throughout one `tw.tile`.
 struct TileContext {
@@ -41,6 +41,9 @@ public:
   mlir::Value get(const Indexed &use);
   /// Supplies a value that the generator does not compute: a reduction's.
   void bind(const NestOp &op, mlir::Value vector);
+  /// Supplies the nest's load number `load`, which is then not read from
+  /// memory.
+  void bindLoad(size_t load, mlir::Value vector) { loaded[load] = vector; }
   /// From now on, `op` is loaded from a buffer that `keep` has filled.
   void reloadFrom(const NestOp &op, mlir::Value buffer);
   void keep(const NestOp &op, mlir::Value buffer);
@@ -74,6 +77,6 @@ private:
   llvm::SmallDenseMap<const NestOp *, mlir::Value> keptBuffers;
 };
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_ELEMENTGENERATOR_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_ELEMENTGENERATOR_H

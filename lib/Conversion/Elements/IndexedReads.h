@@ -1,11 +1,11 @@
 // Emits the ops whose elements depend on their position.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H
-#define TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_INDEXEDREADS_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_INDEXEDREADS_H
 
 #include "ElementGenerator.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 mlir::Value emitIota(ElementGenerator &generator, const NestOp &op);
 mlir::Value emitView(ElementGenerator &generator, const NestOp &op);
@@ -16,6 +16,6 @@ mlir::Value emitGather(ElementGenerator &generator, const NestOp &op);
 mlir::Value extractIndex(IndexBuilder &builder, mlir::Value indices,
                          int64_t lane, bool isUnsigned);
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_INDEXEDREADS_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_INDEXEDREADS_H

@@ -5,28 +5,27 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 constexpr int64_t kPoison = vector::ShuffleOp::kPoisonIndex;
 
-int64_t cpu::countLanes(Value vector) {
+int64_t tileweld::countLanes(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
 }
 
-Value cpu::shuffleLanes(IndexBuilder &builder, Value vector,
-                        ArrayRef<int64_t> mask) {
+Value tileweld::shuffleLanes(IndexBuilder &builder, Value vector,
+                             ArrayRef<int64_t> mask) {
   if (llvm::equal(mask, llvm::seq(countLanes(vector))))
     return vector;
   return vector::ShuffleOp::create(builder, vector, vector, mask);
 }
 
-Value cpu::sliceLanes(IndexBuilder &builder, Value vector, int64_t begin,
-                      int64_t count) {
+Value tileweld::sliceLanes(IndexBuilder &builder, Value vector, int64_t begin,
+                           int64_t count) {
   return shuffleLanes(builder, vector,
                       llvm::to_vector(llvm::seq(begin, begin + count)));
 }
 
-Value cpu::concatLanes(IndexBuilder &builder, ArrayRef<Value> vectors) {
+Value tileweld::concatLanes(IndexBuilder &builder, ArrayRef<Value> vectors) {
   if (vectors.size() == 1)
     return vectors.front();
   size_t half = llvm::bit_ceil(vectors.size()) / 2;
@@ -41,16 +40,16 @@ Value cpu::concatLanes(IndexBuilder &builder, ArrayRef<Value> vectors) {
                                    llvm::to_vector(llvm::seq(lanes)));
 }
 
-void cpu::forEachLane(ArrayRef<int64_t> box,
-                      function_ref<void(ArrayRef<int64_t>)> visit) {
+void tileweld::forEachLane(ArrayRef<int64_t> box,
+                           function_ref<void(ArrayRef<int64_t>)> visit) {
   SmallVector<int64_t> strides = computeStrides(box);
   for (int64_t lane : llvm::seq(llvm::product_of(box)))
     visit(delinearize(lane, strides));
 }
 
-Value cpu::resizeBox(IndexBuilder &builder, Value vector,
-                     ArrayRef<int64_t> from, ArrayRef<int64_t> to,
-                     ArrayRef<int64_t> origin, TypedAttr padding) {
+Value tileweld::resizeBox(IndexBuilder &builder, Value vector,
+                          ArrayRef<int64_t> from, ArrayRef<int64_t> to,
+                          ArrayRef<int64_t> origin, TypedAttr padding) {
   int64_t lanes = countLanes(vector);
   SmallVector<int64_t> mask;
   forEachLane(to, [&](ArrayRef<int64_t> position) {

@@ -9,7 +9,6 @@
 
 using namespace mlir;
 using namespace tileweld;
-using namespace tileweld::cpu;
 
 Value TileContext::getBuffer(Value input) {
   return tile.getInputs()[cast<BlockArgument>(input).getArgNumber()];
