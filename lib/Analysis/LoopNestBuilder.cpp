@@ -273,14 +273,14 @@ bool LoopNestBuilder::isOneNest() {
   return longest >= unifier.getNumLoops();
 }
 
-/// Parts that only read the same input join by walking it in step, the largest
-/// input first. Returns whether that leaves one nest.
+/// Parts that share only an input or a fill join by walking it in step, the
+/// largest first. Returns whether that leaves one nest.
 bool LoopNestBuilder::linkSharedInputs() {
   if (isOneNest())
     return true;
   llvm::MapVector<Value, SmallVector<Indexed *>> usesOfInput;
   forEachUse([&](Indexed &indexed) {
-    if (isInput(indexed.value))
+    if (!nest.getProducer(indexed.value))
       usesOfInput[indexed.value].push_back(&indexed);
   });
   auto inputs = usesOfInput.takeVector();

@@ -126,3 +126,12 @@ func.func @needs_widening(%x: tensor<9xf16>) -> tensor<9xf16> {
   %y = tw.exp %x : tensor<9xf16>
   return %y : tensor<9xf16>
 }
+
+// -----
+
+// CHECK-LABEL: @one_fill_for_two_results
+// CHECK: %{{.+}}:2 = tw.fusion
+func.func @one_fill_for_two_results() -> (tensor<9xf32>, tensor<9xf32>) {
+  %zero = tw.constant 0.0 : f32 -> tensor<9xf32>
+  return %zero, %zero : tensor<9xf32>, tensor<9xf32>
+}
