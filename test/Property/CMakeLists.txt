@@ -1,0 +1,2 @@
+add_tileweld_unittest(random-kernels USES TileweldDriver)
+tileweld_link_statically(random-kernels)

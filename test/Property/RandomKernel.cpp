@@ -1,0 +1,405 @@
+#include "Random.h"
+#include "Trial.h"
+
+#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Dialect/TW/TWOps.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+constexpr int64_t kMaxElements = 60'000;
+constexpr size_t kMaxTestRank = 5;
+/// Around the multiples of a vector, and with factors for reshapes.
+constexpr std::array kSizes = {1,  1,  2,  2,  3,  4,   5,   6,
+                               7,  8,  9,  12, 15, 16,  17,  24,
+                               31, 32, 33, 64, 67, 100, 129, 1000};
+
+class KernelGenerator {
+public:
+  KernelGenerator(func::FuncOp kernel, Random &random, ArrayRef<int64_t> dims)
+      : kernel(kernel), random(random), dims(dims),
+        builder(ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(),
+                                                 kernel.addEntryBlock())) {}
+
+  void generate() {
+    values.push_back(addArgument(drawShape(), drawType()));
+    for (int64_t steps = 1 + random.below(random.pick({4, 8, 16})); steps > 0;
+         --steps) {
+      Value x = random.chance(65) ? values.back() : random.pick(values);
+      values.push_back(random.chance(45) ? addPointwise(x) : addStructure(x));
+    }
+    addResults();
+  }
+
+private:
+  template <typename Op, typename... Arguments>
+  Value create(Arguments... arguments) {
+    return Op::create(builder, arguments...);
+  }
+
+  static Type reshaped(Value x, const Shape &shape) {
+    return getTensorType(shape, getElementTypeOrSelf(x));
+  }
+
+  bool fits(const Shape &shape) const {
+    int64_t count = 1;
+    for (const Extent &extent : shape)
+      count *= std::max<int64_t>(extent.evaluate(dims), 1);
+    return shape.size() <= kMaxTestRank && count <= kMaxElements;
+  }
+
+  Extent drawExtent() {
+    if (dims.empty() || random.chance(60))
+      return random.pick(kSizes);
+    return Extent::fromExpr(
+        builder.getAffineSymbolExpr(random.below(dims.size())));
+  }
+
+  /// `shape` with a drawn extent at `axis`, or with 1 if none fits.
+  Shape stretch(Shape shape, size_t axis) {
+    shape[axis] = drawExtent();
+    if (!fits(shape))
+      shape[axis] = 1;
+    return shape;
+  }
+
+  Shape drawShape() {
+    Shape shape(random.pick({0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4}));
+    for (size_t axis = shape.size(); axis-- > 0;)
+      shape = stretch(shape, axis);
+    return shape;
+  }
+
+  Type drawIntegerType() {
+    unsigned width = 8 << random.below(4);
+    return random.chance(70) ? builder.getIntegerType(width)
+                             : builder.getIntegerType(width, false);
+  }
+
+  Type drawType() {
+    if (random.chance(50))
+      return builder.getF32Type();
+    if (random.chance(35))
+      return drawIntegerType();
+    return random.pick<Type>({builder.getF16Type(), builder.getF16Type(),
+                              builder.getBF16Type(), builder.getF64Type(),
+                              builder.getI1Type()});
+  }
+
+  TypedAttr drawNumber(Type type) {
+    if (isa<FloatType>(type))
+      return builder.getFloatAttr(
+          type, random.pick({0.0, 1.0, -1.0, 0.5, -0.5, 2.0, 3.0, 0.1, 37.3}));
+    int64_t value = random.pick({0, 1, -1, 2, 3, -5, 101});
+    return builder.getIntegerAttr(
+        type, APInt(64, value).trunc(type.getIntOrFloatBitWidth()));
+  }
+
+  CombiningKind drawKind(Value x) {
+    if (getElementTypeOrSelf(x).isInteger(1) || random.chance(35))
+      return random.pick({CombiningKind::Max, CombiningKind::Min});
+    return random.chance(85) ? CombiningKind::Sum : CombiningKind::Product;
+  }
+
+  Value addArgument(const Shape &shape, Type element) {
+    return kernel.front().addArgument(getTensorType(shape, element),
+                                      builder.getLoc());
+  }
+
+  Value convert(Value x, Type element) {
+    return create<CastOp>(withElementType(x.getType(), element), x);
+  }
+
+  Value asNumber(Value x) {
+    return getElementTypeOrSelf(x).isInteger(1)
+               ? convert(x, builder.getI32Type())
+               : x;
+  }
+
+  /// Any value of this shape and type: old or new, whole or repeated.
+  Value drawOperand(const Shape &shape, Type element) {
+    Type type = getTensorType(shape, element);
+    auto alike = llvm::filter_to_vector(values, [&](Value value) {
+      return getNumElements(value) == getProduct(shape);
+    });
+    if (!alike.empty() && random.chance(45)) {
+      Value old = random.pick(alike);
+      if (getShape(old) != shape)
+        old = create<ReshapeOp>(reshaped(old, shape), old);
+      return old.getType() == type ? old : convert(old, element);
+    }
+    if (random.chance(20))
+      return create<ConstantOp>(type, drawNumber(element));
+    if (random.chance(8))
+      return convert(addIndexTensor(shape), element);
+    Shape smaller = shape;
+    for (Extent &extent : smaller)
+      extent = random.chance(30) ? 1 : extent;
+    Value argument = addArgument(smaller, element);
+    return smaller == shape ? argument : create<BroadcastOp>(type, argument);
+  }
+
+  Value drawOperandLike(Value x) {
+    return drawOperand(getShape(x), getElementTypeOrSelf(x));
+  }
+
+  Value addIndexTensor(const Shape &shape) {
+    Type type = getTensorType(shape, builder.getI64Type());
+    if (random.chance(70))
+      return create<IotaOp>(type);
+    AffineExpr size = drawExtent().toExpr(builder.getContext());
+    return create<ExtentOp>(type, AffineMap::get(0, dims.size(), size + 1));
+  }
+
+  /// Some may be out of range, on either side.
+  Value drawIndices(const Shape &shape) {
+    Value indices = drawOperand(shape, drawIntegerType());
+    return random.chance(60) ? indices
+                             : create<SubOp>(indices, drawOperandLike(indices));
+  }
+
+  Value addNamed(std::initializer_list<StringRef> names, ValueRange operands) {
+    auto name = builder.getStringAttr("tw." + random.pick(names));
+    return builder
+        .create(builder.getLoc(), name, operands, operands[0].getType())
+        ->getResult(0);
+  }
+
+  Value addFloatFunction(Value x) {
+    if (random.chance(15))
+      return addNamed({"pow", "atan2"}, {create<AbsOp>(x), drawOperandLike(x)});
+    if (random.chance(35))
+      return addNamed(
+          {"sqrt", "rsqrt", "log", "log1p", "asin", "acos", "acosh"},
+          random.chance(80) ? create<AbsOp>(x) : x);
+    return addNamed({"floor", "round", "exp", "expm1", "tanh", "erf", "erfc",
+                     "sin", "cos", "atan", "asinh"},
+                    x);
+  }
+
+  Value addPointwise(Value x) {
+    Type element = getElementTypeOrSelf(x);
+    if (random.chance(15))
+      return convert(x, drawType());
+    if (random.chance(8)) {
+      auto predicate =
+          static_cast<Predicate>(random.below(getMaxEnumValForPredicate() + 1));
+      return create<CompareOp>(predicate, x, drawOperandLike(x));
+    }
+    if (random.chance(8)) {
+      Value condition = drawOperand(getShape(x), builder.getI1Type());
+      return create<SelectOp>(condition, x, drawOperandLike(x));
+    }
+    if (element.isInteger(1))
+      return random.chance(25) ? create<NotOp>(x)
+                               : addNamed({"and", "or", "max", "min"},
+                                          {x, drawOperandLike(x)});
+    if (isa<FloatType>(element) && random.chance(25))
+      return addFloatFunction(x);
+    if (random.chance(12))
+      return addNamed({"abs", "neg", "sign"}, x);
+    if (random.chance(20))
+      return addNamed({"div", "rem", "floor_div", "floor_mod", "pow"},
+                      {x, drawOperandLike(x)});
+    return addNamed({"add", "add", "sub", "mul", "mul", "max", "min"},
+                    {x, drawOperandLike(x)});
+  }
+
+  /// Splits the extents into factors, and groups those anew.
+  Value addReshape(Value x) {
+    Shape factors;
+    for (const Extent &extent : getShape(x)) {
+      Extent part = random.pick({2, 3, 4, 5, 8});
+      if (std::optional<Extent> rest = extent.divideExactly(part))
+        factors.append({*rest, part});
+      else
+        factors.push_back(extent);
+    }
+    if (random.chance(30))
+      random.shuffle(factors);
+    Shape shape(1);
+    for (const Extent &factor : factors) {
+      if (shape.size() < kMaxTestRank && random.chance(50))
+        shape.push_back(factor);
+      else
+        shape.back() = shape.back() * factor;
+    }
+    return create<ReshapeOp>(reshaped(x, shape), x);
+  }
+
+  Value addBroadcast(Value x) {
+    Shape shape = getShape(x);
+    if (shape.size() == kMaxTestRank)
+      return addReshape(x);
+    size_t axis = random.below(shape.size() + 1);
+    shape.insert(shape.begin() + axis, 1);
+    Value unit = create<ReshapeOp>(reshaped(x, shape), x);
+    return create<BroadcastOp>(reshaped(x, stretch(shape, axis)), unit);
+  }
+
+  Value addTranspose(Value x, const Shape &from) {
+    SmallVector<int64_t> permutation(from.size());
+    std::iota(permutation.begin(), permutation.end(), 0);
+    random.shuffle(permutation);
+    Shape to;
+    for (int64_t axis : permutation)
+      to.push_back(from[axis]);
+    return create<TransposeOp>(reshaped(x, to), x, ArrayRef(permutation));
+  }
+
+  /// A slice, a pad, a stride, a reversal, a tiling or a window, on one axis.
+  Value addView(Value x, Shape shape) {
+    size_t axis = random.below(shape.size());
+    auto indices = llvm::to_vector(
+        builder.getMultiDimIdentityMap(shape.size()).getResults());
+    AffineExpr i = indices[axis];
+    AffineExpr size = shape[axis].toExpr(builder.getContext());
+    indices[axis] = random.pick(
+        {i, i - 1, i + 3, i * 2, i * 3 - 2, size - 1 - i, i % (size + 1),
+         (i - 1).floorDiv(3), i % 8 + i.floorDiv(8) * 4});
+    if (random.chance(70))
+      shape = stretch(shape, axis);
+    if (Shape windows =
+            llvm::to_vector<4>(llvm::concat<const Extent>(shape, Shape{3}));
+        random.chance(20) && fits(windows)) {
+      indices[axis] = indices[axis] + builder.getAffineDimExpr(shape.size());
+      shape = windows;
+    }
+    auto map = AffineMap::get(shape.size(), dims.size(), indices,
+                              builder.getContext());
+    return create<ViewOp>(reshaped(x, shape), x, map,
+                          drawNumber(getElementTypeOrSelf(x)));
+  }
+
+  Value addGather(Value x, Shape shape) {
+    size_t axis = random.below(shape.size());
+    shape = stretch(shape, axis);
+    Shape picks = {shape[axis]};
+    Shape doubled = shape;
+    doubled.insert(doubled.begin() + axis, 2);
+    if (random.chance(25) && fits(doubled)) {
+      picks.insert(picks.begin(), 2);
+      shape = doubled;
+    }
+    return create<GatherOp>(reshaped(x, shape), x, drawIndices(picks), axis);
+  }
+
+  /// With `repeat`, combines the result with the input again, as a softmax
+  /// does.
+  Value addReduce(Value x, Shape shape, bool repeat) {
+    SmallVector<int64_t> axes;
+    Shape kept;
+    size_t chosen = random.below(shape.size());
+    for (auto [axis, extent] : llvm::enumerate(shape)) {
+      if (axis == chosen || random.chance(25)) {
+        axes.push_back(static_cast<int64_t>(axis));
+        extent = 1;
+      } else {
+        kept.push_back(extent);
+      }
+    }
+    Value reduced =
+        create<ReduceOp>(reshaped(x, kept), drawKind(x), x, ArrayRef(axes));
+    if (!repeat)
+      return reduced;
+    values.push_back(reduced);
+    Value repeated = create<BroadcastOp>(
+        x.getType(), create<ReshapeOp>(reshaped(x, shape), reduced));
+    return addNamed({"sub", "mul", "max"}, {asNumber(x), asNumber(repeated)});
+  }
+
+  Value addScan(Value x, const Shape &shape) {
+    CombiningKind kind = drawKind(x);
+    return create<ScanOp>(kind, x, random.below(shape.size()));
+  }
+
+  Value addScatter(Value x, const Shape &shape) {
+    Shape rows = {shape[0], getProduct(ArrayRef(shape).drop_front())};
+    Value updates = create<ReshapeOp>(reshaped(x, rows), x);
+    Value indices = drawIndices({shape[0]});
+    CombiningKind kind = drawKind(x);
+    return create<ScatterOp>(reshaped(x, stretch(rows, 0)), kind, updates,
+                             indices);
+  }
+
+  Value addStructure(Value x) {
+    Shape shape = getShape(x);
+    int64_t choice = random.below(100);
+    if (choice < 12 || shape.empty())
+      return addBroadcast(x);
+    if (choice < 28)
+      return addReshape(x);
+    if (choice < 42)
+      return addTranspose(x, shape);
+    if (choice < 54)
+      return addView(x, shape);
+    if (choice < 60)
+      return addGather(x, shape);
+    if (choice < 90)
+      return addReduce(x, shape, random.chance(45));
+    return choice < 95 ? addScan(asNumber(x), shape)
+                       : addScatter(asNumber(x), shape);
+  }
+
+  void addResults() {
+    SmallVector<Value> results;
+    for (Value value : values)
+      if (value.use_empty() || random.chance(12))
+        results.push_back(value);
+    if (random.chance(5))
+      results.push_back(random.pick(results));
+    random.shuffle(results);
+    func::ReturnOp::create(builder, results);
+    kernel.setType(builder.getFunctionType(kernel.front().getArgumentTypes(),
+                                           ValueRange(results).getTypes()));
+
+    SmallVector<BlockArgument> free(kernel.getArguments());
+    random.shuffle(free);
+    for (auto [index, result] : llvm::enumerate(results)) {
+      auto *match = llvm::find_if(
+          free, [&](Value x) { return x.getType() == result.getType(); });
+      if (match != free.end() && random.chance(40)) {
+        kernel.setResultAttr(index, kUpdatesAttr,
+                             builder.getI64IntegerAttr(match->getArgNumber()));
+        free.erase(match);
+      } else if (random.chance(4)) {
+        kernel.setResultAttr(index, kFakeAttr, builder.getUnitAttr());
+      }
+    }
+  }
+
+  func::FuncOp kernel;
+  Random &random;
+  ArrayRef<int64_t> dims;
+  ImplicitLocOpBuilder builder;
+  /// The values that later steps may build on.
+  SmallVector<Value> values;
+};
+
+} // namespace
+
+Trial makeRandomTrial(MLIRContext &context, uint64_t seed) {
+  Random random(seed);
+  OpBuilder builder(&context);
+  Trial trial;
+  trial.module = ModuleOp::create(builder.getUnknownLoc());
+  trial.threads = random.pick({1, 2, 3});
+  builder.setInsertionPointToEnd(trial.module->getBody());
+  auto kernel = func::FuncOp::create(builder, builder.getUnknownLoc(), "kernel",
+                                     builder.getFunctionType({}, {}));
+  if (random.chance(30)) {
+    kernel->setAttr(kSymbolsAttr, builder.getStrArrayAttr({"n", "m"}));
+    for (unsigned i = 0; i < getNumSymbols(kernel); ++i)
+      trial.dims.push_back(random.chance(6) ? 0 : random.pick(kSizes));
+  }
+  KernelGenerator(kernel, random, trial.dims).generate();
+  return trial;
+}
+
+} // namespace tileweld
