@@ -151,15 +151,26 @@ void alignWithFractalOperand(OpContext &op) {
   });
   if (fractal == op.operands.end())
     return;
+  Shape blocked = fractal->tensor.real.getShape();
+  Extent rows = blocked.end()[-3] * kFractalBlock;
+  Extent columns = blocked.end()[-4] * kFractalBlock;
+  MLIRContext *context = op.builder.getContext();
   for (auto [index, operand] : llvm::enumerate(op.operands)) {
-    // Files also label a blocked tensor as plain; its shape gives it away.
     Shape shape = operand.tensor.real.getShape();
     if (operand.desc->format == kFractalFormat || getProduct(shape) == 1 ||
-        shape == fractal->tensor.real.getShape())
+        shape == blocked)
       continue;
-    if (shape.size() == 1 || shape.back() == 1 || shape.end()[-2] == 1)
+    // Files also label blocked tensors as plain, so the shape must fit too.
+    Extent m = shape.size() == 1 ? 1 : shape.end()[-2];
+    Extent n = shape.back();
+    bool spansRows = m != 1 && isPaddedTo(m, rows, kFractalBlock, context);
+    bool spansColumns =
+        n != 1 && isPaddedTo(n, columns, kFractalBlock, context);
+    bool hasLogicalRank = shape.size() + 2 <= blocked.size();
+    if ((m == 1 && spansColumns) || (n == 1 && spansRows) ||
+        (m == 1 && n == 1 && hasLogicalRank))
       operand.tensor = operand.tensor.map(alignWithFractal);
-    else
+    else if (spansRows && spansColumns && hasLogicalRank)
       op.failOperand(index, "is a plain matrix, but another operand is in "
                             "FRACTAL_NZ; convert it with TransData");
   }

@@ -1,0 +1,123 @@
+// RUN: tileweld-opt %s --split-input-file --verify-diagnostics
+
+func.func @softmax_axis(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{axis 2 is out of range}}
+  %y = tw.softmax %x over [2] : tensor<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @log_softmax_order(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{axes must be strictly increasing}}
+  %y = tw.log_softmax %x over [1, 1] : tensor<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @normalize_statistics(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{but its operands give 'tensor<4x1xf32>'}}
+  %y:3 = tw.normalize %x over [1] epsilon 1.0e-5 : tensor<4x8xf32>, tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @arg_reduce_kind(%x: tensor<8xf32>) {
+  // expected-error @+1 {{kind must be max or min}}
+  %y = tw.arg_reduce sum %x axis 0 : tensor<8xf32> -> tensor<i64>
+  return
+}
+
+// -----
+
+func.func @arg_reduce_empty(%x: tensor<0xf32>) {
+  // expected-error @+1 {{the axis is empty}}
+  %y = tw.arg_reduce max %x axis 0 : tensor<0xf32> -> tensor<i64>
+  return
+}
+
+// -----
+
+func.func @concat_other_axis(%x: tensor<4x8xf32>, %y: tensor<5x8xf32>) {
+  // expected-error @+1 {{operands 0 and 1 may differ only along axis 1}}
+  %z = tw.concat %x, %y axis 1 : tensor<4x8xf32>, tensor<5x8xf32> -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @concat_types(%x: tensor<4xf32>, %y: tensor<4xf16>) {
+  // expected-error @+1 {{must have one element type}}
+  %z = tw.concat %x, %y axis 0 : tensor<4xf32>, tensor<4xf16> -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @concat_nothing() {
+  // expected-error @+1 {{needs at least one operand}}
+  %z = "tw.concat"() {axis = 0} : () -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @matmul_rank(%x: tensor<8xf32>) {
+  // expected-error @+1 {{the same rank, at least 2}}
+  %z = tw.matmul %x, %x : tensor<8xf32>, tensor<8xf32> -> tensor<f32>
+  return
+}
+
+// -----
+
+func.func @matmul_batch(%x: tensor<2x4x4xf32>, %y: tensor<3x4x4xf32>) {
+  // expected-error @+1 {{equal batch axes}}
+  %z = tw.matmul %x, %y : tensor<2x4x4xf32>, tensor<3x4x4xf32> -> tensor<2x4x4xf32>
+  return
+}
+
+// -----
+
+func.func @matmul_contraction(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{the contracted extents differ: 8 and 4}}
+  %z = tw.matmul %x, %x : tensor<4x8xf32>, tensor<4x8xf32> -> tensor<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @conv_stride(%x: tensor<1x4x4x1xf32>) {
+  // expected-error @+1 {{must be from 1 to 2^31 - 1, but one is 0}}
+  %z = tw.conv2d %x, %x strides [0, 1] dilations [1, 1] padding [0, 0, 0, 0]
+      : tensor<1x4x4x1xf32>, tensor<1x4x4x1xf32> -> tensor<1x1x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @conv_padding(%x: tensor<1x4x4x1xf32>) {
+  // expected-error @+1 {{needs 2 strides, 2 dilations and 4 paddings}}
+  %z = tw.conv2d %x, %x strides [1, 1] dilations [1, 1] padding [0]
+      : tensor<1x4x4x1xf32>, tensor<1x4x4x1xf32> -> tensor<1x1x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @conv_groups(%x: tensor<1x4x4x1xf32>) {
+  // expected-error @+1 {{1 filters do not form 2 groups}}
+  %z = tw.conv2d %x, %x strides [1, 1] dilations [1, 1] padding [0, 0, 0, 0] {groups = 2}
+      : tensor<1x4x4x1xf32>, tensor<1x4x4x1xf32> -> tensor<1x1x1x1xf32>
+  return
+}
+
+// -----
+
+func.func @conv_result(%x: tensor<1x4x4x1xf32>) {
+  // expected-error @+1 {{but its operands give 'tensor<1x3x1x1xf32>'}}
+  %z = tw.conv2d %x, %x strides [1, 1] dilations [1, 1] padding [1, 1, 0, 0]
+      : tensor<1x4x4x1xf32>, tensor<1x4x4x1xf32> -> tensor<1x1x1x1xf32>
+  return
+}
