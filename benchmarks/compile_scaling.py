@@ -8,7 +8,6 @@ import random
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -90,13 +89,12 @@ GRAPHS: dict[str, Callable[[Graph, int], list[Tensor]]] = {
 
 
 def measure(compiler: Path, kernel: Path) -> tuple[float, float]:
-    """The seconds and the peak megabytes of one command."""
+    """The processor seconds and the peak megabytes of one command."""
     command = [str(compiler), str(kernel), "-o", str(kernel.with_suffix(".so")), "--no-db"]
-    start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(compiler, command, os.environ), 0)
     if status != 0:
         sys.exit(f"{compiler} failed on {kernel.stem}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
