@@ -71,12 +71,33 @@ LogicalResult checkNesting(StringRef text, StringRef path,
   return success();
 }
 
+/// Attributes of other dialects or of later stages would outlive the lowering,
+/// and change the code that LLVM makes.
+LogicalResult checkAttributes(ModuleOp module, func::FuncOp kernel) {
+  auto refuse = [](Operation *op, NamedAttribute attribute) {
+    return op->emitError() << "`" << attribute.getName().getValue()
+                           << "` is not an attribute of a kernel";
+  };
+  for (Operation *op : {module.getOperation(), kernel.getOperation()})
+    for (NamedAttribute attribute : op->getDiscardableAttrs())
+      if (attribute.getName() != kSymbolsAttr)
+        return refuse(op, attribute);
+  SmallVector<DictionaryAttr> tensors;
+  kernel.getAllArgAttrs(tensors);
+  kernel.getAllResultAttrs(tensors);
+  for (DictionaryAttr attributes : tensors)
+    for (NamedAttribute attribute : attributes)
+      if (!isa_and_present<TWDialect>(attribute.getNameDialect()))
+        return refuse(kernel, attribute);
+  return success();
+}
+
 /// What the op verifiers leave open: that the module is one kernel on tensors.
 LogicalResult checkKernel(ModuleOp module) {
   if (!llvm::hasSingleElement(*module.getBody()) || !getKernel(module))
     return emitError(module.getLoc()) << "expected exactly one public function";
   func::FuncOp kernel = getKernel(module);
-  if (failed(verifyKernel(kernel)))
+  if (failed(verifyKernel(kernel)) || failed(checkAttributes(module, kernel)))
     return failure();
 
   int64_t numOps = 0;
