@@ -131,8 +131,7 @@ Value ElementGenerator::emitLoad(const Indexed &use) {
   });
   Value &vector = loaded[load - loads.begin()];
   if (!vector) {
-    // After a row's first pass, the row is in the cache.
-    bool streamsIn = context->nest.spansAllLoops(use.loops) && readyDepth == 0;
+    bool streamsIn = context->nest.spansAllLoops(use.loops);
     vector =
         loadBox(context->builder, context->getBuffer(use.value),
                 getBox(use.loops), getElementTypeOrSelf(use.value),

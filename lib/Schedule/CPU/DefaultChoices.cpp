@@ -57,6 +57,17 @@ static void chooseTasks(const NestProfile &profile, Choices &choices) {
     choices.tasks = choices.split = threads;
 }
 
+static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
+  int64_t footprint = profile.bytesRead + profile.bytesWritten;
+  int64_t cache = profile.target.lastLevelBytes;
+  bool walksInOrder =
+      !profile.transposes && !profile.contracts && !choices.block;
+  choices.stream = profile.isStatic && walksInOrder && footprint > cache;
+  // A processor's own prefetcher stops at each page's end, and between passes.
+  if (walksInOrder && footprint > cache / 2)
+    choices.prefetch = 2048;
+}
+
 Choices cpu::getDefaultChoices(const NestProfile &profile) {
   Choices choices;
   chooseStep(profile, choices);
@@ -64,10 +75,8 @@ Choices cpu::getDefaultChoices(const NestProfile &profile) {
   if (profile.nest.getShape() == LoopShape::Reduce && profile.reducesColumns &&
       !profile.contracts && profile.numParallel > choices.lanes &&
       profile.numReduced > 16)
-    choices.block = 8;
+    choices.block = 16;
   choices.keep = getReusedBytesPerElement(profile.nest) > 0;
-  choices.stream =
-      profile.isStatic && !profile.transposes &&
-      profile.bytesRead + profile.bytesWritten > profile.target.lastLevelBytes;
+  chooseMemoryHints(profile, choices);
   return choices;
 }
