@@ -102,6 +102,9 @@ private:
   /// Drops the error's code and position, and the bytes that it quotes.
   static StringRef explain(StringRef message) {
     message = message.split(message.contains(" - ") ? " - " : "] ").second;
+    if (message.starts_with("invalid literal"))
+      return "unexpected text; JSON has no comments, and its strings need "
+             "double quotes, as do \"nan\" and \"inf\"";
     return message.split("; last read").first.split(" parsing '").first;
   }
 

@@ -8,9 +8,6 @@ using namespace mlir;
 
 namespace tileweld {
 
-/// A list of constants becomes a chain of selects.
-constexpr size_t kMaxConstantElements = 256;
-
 void KernelBuilder::addOp(const OpDesc &desc) {
   builder.setLoc(source.getLocation(desc.offset));
   OpContext op(kernel, desc, builder, symbols, error);
@@ -35,6 +32,16 @@ void KernelBuilder::addOp(const OpDesc &desc) {
   }
   if (!error)
     defineResults(op, values);
+  // In memory, a complex tensor has one more axis.
+  for (const Tensor &value : values) {
+    if (error || !value.imag)
+      continue;
+    Shape shape = value.real.getShape();
+    shape.push_back(2);
+    if (llvm::Error excess =
+            checkLimits(getTensorType(shape, value.real.getElementType())))
+      op.fail(llvm::toString(std::move(excess)));
+  }
 }
 
 static std::string describeCount(OperandCount count) {
@@ -103,41 +110,22 @@ void KernelBuilder::addOperand(OpContext &op, const TensorDesc &desc) {
 }
 
 Tensor KernelBuilder::makeConstant(OpContext &op, const TensorDesc &desc) {
-  auto fail = [&](const Twine &message) {
-    op.failAt(desc.value->getOffset(),
-              "constant " + quote(desc.name) + ": " + message);
-    return Tensor();
-  };
-  ArrayRef<JSON> elements = desc.value->is(JSON::Kind::List)
-                                ? desc.value->getElements()
-                                : *desc.value;
-  Shape shape;
-  if (!desc.shape)
-    shape.push_back(static_cast<int64_t>(elements.size()));
-  else
-    for (auto [axis, extent] : llvm::enumerate(*desc.shape))
-      shape.push_back(symbols.getOrCreate(extent, desc.name, axis));
-  if (elements.empty() || elements.size() > kMaxConstantElements ||
-      (elements.size() > 1 &&
-       getProduct(shape) != static_cast<int64_t>(elements.size())))
-    return fail("shape " + symbols.describe(shape) +
-                " needs one value, or one for each of at most " +
-                Twine(kMaxConstantElements) + " elements, but has " +
-                Twine(elements.size()));
-
-  TensorExpr value;
-  for (auto [index, element] : llvm::enumerate(elements)) {
-    TypedAttr number;
-    if (llvm::Error bad =
-            convertConstant(element, desc.type.element).moveInto(number))
-      return fail(llvm::toString(std::move(bad)));
-    TensorExpr filled = TensorExpr::constant(builder, number, shape);
-    value = index == 0 ? filled
-                       : where(TensorExpr::iota(builder, shape) <
-                                   static_cast<double>(index),
-                               value, filled);
+  ArrayRef<JSON> elements = desc.value->getElements();
+  TypedAttr number;
+  if (llvm::Error bad =
+          convertConstant(elements.size() == 1 ? elements.front() : *desc.value,
+                          desc.type.element)
+              .moveInto(number)) {
+    op.failAt(desc.value->getOffset(), "constant " + quote(desc.name) + ": " +
+                                           llvm::toString(std::move(bad)));
+    return {};
   }
-  return Tensor(value).convert(desc.type);
+  Shape shape;
+  for (auto [axis, extent] :
+       llvm::enumerate(desc.shape.value_or(ArrayRef<ExtentDesc>())))
+    shape.push_back(symbols.getOrCreate(extent, desc.name, axis));
+  return Tensor(TensorExpr::constant(builder, number, shape))
+      .convert(desc.type);
 }
 
 void KernelBuilder::store(OpContext &op, size_t operand, const Tensor &value) {

@@ -65,6 +65,7 @@ def test_broken_json():
     refuse(b'{"op": "caf\xe9 "}', "ill-formed UTF-8")
     refuse(text.decode().encode("utf-32"), "not text in UTF-8 or UTF-16")
     refuse(b'{"op": 1e999}', "number overflow")
+    refuse(changed("op_desc.0.input_desc.1.0", constant(np.nan)), 'quotes, as do "nan" and "inf"', "NaN")
     refuse(b"[1]", "a kernel must be an object, but is a list", "[")
     refuse(b'{"op": "k", "op": "j"}', "key 'op' is given twice", '"op": "j"')
 
@@ -143,6 +144,8 @@ def test_operands_and_attributes():
     check("BroadcastTo", [x], "cannot be broadcast to [4, 16]", shape=[4, 16])
     check("Tile", [x], "over the limit of 2^48 bytes", multiples=[2**40, 2**40])
     check("Gather", [ones(*[1] * 16), ones(2, 2, dtype=np.int32)], "rank 17; the limit is 16")
+    check("Complex", [ones(*[1] * 16)] * 2, "rank 17; the limit is 16", result={"data_type": "complex64"})
+    check("Add", [x, constant([1, 2])], "the value must be a number, but is a list")
     check("Gather", [x, x], "must hold integers, but has type float32")
     check("Concat", [x, ones(5, 8)], "must have shape [4, 8]", axis=1)
     check("StridedSlice", [x], "must not have a 0", begin=[0], end=[4], strides=[0])

@@ -37,7 +37,7 @@ def test_binary_ops_broadcast():
     graph.op("FusedMulAdd", [x, y, x], wide(x) * y + x)
     graph.op("Sub", [constant(1), x], 1 - x)
     graph.op("Pow", [x, constant(2, "int32")], x * x)
-    graph.op("Add", [y, constant([1, 2, 4])], y + np.float32([1, 2, 4]))
+    graph.op("Add", [y, constant([4])], y + 4)
     graph.op("Mul", [constant(3), constant("-inf")], np.float32([-np.inf]))
     graph.check()
 
