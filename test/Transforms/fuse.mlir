@@ -135,3 +135,13 @@ func.func @one_fill_for_two_results() -> (tensor<9xf32>, tensor<9xf32>) {
   %zero = tw.constant 0.0 : f32 -> tensor<9xf32>
   return %zero, %zero : tensor<9xf32>, tensor<9xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @scan_returned_twice_is_copied
+// CHECK: %[[SCAN:.+]] = tw.fusion
+// CHECK: tw.fusion(%{{.+}} = %[[SCAN]]
+func.func @scan_returned_twice_is_copied(%x: tensor<9xf32>) -> (tensor<9xf32>, tensor<9xf32>) {
+  %y = tw.scan sum %x axis 0 : tensor<9xf32>
+  return %y, %y : tensor<9xf32>, tensor<9xf32>
+}

@@ -177,12 +177,27 @@ void ElementGenerator::keep(const NestOp &op, Value buffer) {
            getKeptBox(op.loops));
 }
 
+/// Whether the tensors of a symbolic nest are too large for the cache, which
+/// only the call can tell. Null for a static nest, whose schedule decides.
+static Value outgrowsCache(TileContext &context) {
+  IndexBuilder &builder = context.builder;
+  AffineExpr bytes = builder.getAffineConstantExpr(0);
+  for (const Indexed &access : llvm::concat<const Indexed>(
+           context.nest.getLoads(), context.nest.getOutputs()))
+    bytes = bytes + getNumElements(access.value).toExpr(builder.getContext()) *
+                        getElementBytes(access.value.getType());
+  if (isa<AffineConstantExpr>(bytes))
+    return {};
+  return builder.isBelow(builder.constant(context.target.lastLevelBytes),
+                         builder.extent(Extent::fromExpr(bytes)));
+}
+
 void ElementGenerator::store(ArrayRef<unsigned> outputs) {
   ArrayRef<Indexed> values = context->nest.getOutputs();
   auto storeOne = [&](unsigned output, int64_t streamBytes) {
     storeBox(context->builder, get(values[output]),
              context->tile.getOutputs()[output], getBox(values[output].loops),
-             streamBytes);
+             streamBytes, streamBytes ? outgrowsCache(*context) : Value());
   };
   bool streams = context->tiling.getSchedule().getStream();
   SmallVector<unsigned> updates;

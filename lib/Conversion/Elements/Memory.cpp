@@ -94,7 +94,8 @@ static Value isAligned(IndexBuilder &builder, Value buffer, Value offset,
 }
 
 void tileweld::storeBox(IndexBuilder &builder, Value vector, Value buffer,
-                        ArrayRef<BoxSide> box, int64_t streamBytes) {
+                        ArrayRef<BoxSide> box, int64_t streamBytes,
+                        Value streamIf) {
   Type storage = getElementTypeOrSelf(buffer);
   if (getElementTypeOrSelf(vector) != storage)
     vector = arith::ExtUIOp::create(
@@ -121,7 +122,8 @@ void tileweld::storeBox(IndexBuilder &builder, Value vector, Value buffer,
             buffer, builder.add(offset, lane), /*nontemporal=*/true,
             llvm::Align(alignment));
   };
-  builder.emitIfElse(
-      isAligned(builder, buffer, runs.offsets.front(), alignment),
-      storeStreaming, storePlainly);
+  Value streams = isAligned(builder, buffer, runs.offsets.front(), alignment);
+  if (streamIf)
+    streams = arith::AndIOp::create(builder, streams, streamIf);
+  builder.emitIfElse(streams, storeStreaming, storePlainly);
 }

@@ -24,9 +24,11 @@ mlir::Value loadBox(IndexBuilder &builder, mlir::Value buffer,
                     int64_t prefetchBytes = 0);
 
 /// If `streamBytes` is not 0, runs that are aligned to that many bytes, or to
-/// at least 16, bypass the cache; the task must then end with a fence.
+/// at least 16, bypass the cache, unless `streamIf` is given and false. The
+/// task must then end with a fence.
 void storeBox(IndexBuilder &builder, mlir::Value vector, mlir::Value buffer,
-              llvm::ArrayRef<BoxSide> box, int64_t streamBytes = 0);
+              llvm::ArrayRef<BoxSide> box, int64_t streamBytes = 0,
+              mlir::Value streamIf = {});
 
 /// Turns bytes that were loaded into bools, if `elementType` is that.
 mlir::Value fromStorage(IndexBuilder &builder, mlir::Value vector,

@@ -60,9 +60,18 @@ static void chooseTasks(const NestProfile &profile, Choices &choices) {
 static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
   int64_t footprint = profile.bytesRead + profile.bytesWritten;
   int64_t cache = profile.target.lastLevelBytes;
-  bool walksInOrder =
-      !profile.transposes && !profile.contracts && !choices.block;
-  choices.stream = profile.isStatic && walksInOrder && footprint > cache;
+  bool walksInOrder = profile.nest.getShape() != LoopShape::Scan &&
+                      profile.nest.getShape() != LoopShape::Scatter &&
+                      !profile.transposes && !profile.contracts &&
+                      !choices.block;
+  // With symbolic extents, the kernel tests its size before it streams.
+  if (!profile.isStatic)
+    footprint = std::numeric_limits<int64_t>::max();
+  choices.stream =
+      walksInOrder && footprint > cache &&
+      llvm::any_of(profile.nest.getOutputs(), [&](const Indexed &output) {
+        return profile.nest.spansAllLoops(output.loops);
+      });
   // A processor's own prefetcher stops at each page's end, and between passes.
   if (walksInOrder && footprint > cache / 2)
     choices.prefetch = 2048;
