@@ -1,8 +1,6 @@
 # RUN: %python %s
 """A product is fused into an FMA only where nothing else sees it."""
 
-import platform
-
 import numpy as np
 from harness import compile_kernel
 
@@ -23,6 +21,7 @@ def rounding_error(negated):
 
 
 one_user = rounding_error("%x")
-has_fma = platform.machine() == "aarch64" or "fma" in one_user.manifest["target"]["features"]
+target = one_user.manifest["target"]
+has_fma = target["triple"].startswith("aarch64") or "fma" in target["features"]
 assert (one_user(x, x * x)[0] == (LOST if has_fma else 0)).all()
 assert (rounding_error("%square")(x, x * x)[0] == 0).all()
