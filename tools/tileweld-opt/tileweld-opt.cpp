@@ -23,7 +23,10 @@ int main(int argc, char **argv) {
   registerCanonicalizerPass();
   registerCSEPass();
   tileweld::registerTransformsPasses();
-  tileweld::registerConversionPasses();
+  tileweld::registerDistributePass();
+  tileweld::registerEmitTilesPass();
+  tileweld::registerExpandMathPass();
+  tileweld::registerLowerToLLVMPass();
   tileweld::registerPipelines();
 
   DialectRegistry registry;
