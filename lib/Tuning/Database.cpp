@@ -1,0 +1,198 @@
+#include "tileweld/Tuning/Database.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Errno.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace tileweld {
+namespace {
+
+/// An open file under `flock`. Its methods leave the cause of failure in errno.
+class LockedFile {
+public:
+  LockedFile(const std::string &path, int flags, int lock);
+  LockedFile(const LockedFile &) = delete;
+  LockedFile &operator=(const LockedFile &) = delete;
+  ~LockedFile() { close(); }
+
+  explicit operator bool() const { return fd >= 0; }
+  bool isRegular() const { return S_ISREG(status.st_mode); }
+  bool read(std::string &text) const;
+  bool write(llvm::StringRef text) const;
+  bool endsInsideLine() const;
+
+  int fd = -1;
+  struct stat status = {};
+
+private:
+  void close();
+};
+
+} // namespace
+
+LockedFile::LockedFile(const std::string &path, int flags, int lock) {
+  // A rewrite may rename another file into place while this one is waited for.
+  while ((fd = ::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)) >=
+         0) {
+    // Where there are no locks, appending is still safe from everything but a
+    // concurrent rewrite.
+    llvm::sys::RetryAfterSignal(-1, ::flock, fd, lock);
+    struct stat current = {};
+    if (::fstat(fd, &status) == 0 && ::stat(path.c_str(), &current) == 0 &&
+        current.st_ino == status.st_ino)
+      return;
+    close();
+  }
+}
+
+void LockedFile::close() {
+  if (fd >= 0)
+    ::close(std::exchange(fd, -1));
+}
+
+bool LockedFile::read(std::string &text) const {
+  text.resize(status.st_size);
+  for (size_t done = 0; done < text.size();) {
+    ssize_t count = ::pread(fd, text.data() + done, text.size() - done,
+                            static_cast<off_t>(done));
+    if (count < 0)
+      return false;
+    done += count;
+    if (count == 0)
+      text.resize(done);
+  }
+  return true;
+}
+
+bool LockedFile::write(llvm::StringRef text) const {
+  while (!text.empty()) {
+    ssize_t count = ::write(fd, text.data(), text.size());
+    if (count < 0)
+      return false;
+    text = text.drop_front(count);
+  }
+  return true;
+}
+
+bool LockedFile::endsInsideLine() const {
+  char last = '\n';
+  return status.st_size > 0 && ::pread(fd, &last, 1, status.st_size - 1) == 1 &&
+         last != '\n';
+}
+
+static llvm::Error describeErrno(const std::string &path, const char *action) {
+  std::string cause = llvm::sys::StrError();
+  return llvm::createStringError(path + ": cannot " + action +
+                                 " the tuning database: " + cause);
+}
+
+static std::string getDefaultPath() {
+  if (const char *given = std::getenv("TILEWELD_DB"); given && *given)
+    return given;
+  llvm::SmallString<128> path;
+  if (!llvm::sys::path::cache_directory(path))
+    path = ".cache";
+  llvm::sys::path::append(path, "tileweld", "tuning.jsonl");
+  return path.str().str();
+}
+
+Database::Database(llvm::StringRef path)
+    : path(path.empty() ? getDefaultPath() : path.str()) {}
+
+llvm::Expected<std::string> Database::readText() const {
+  LockedFile file(path, O_RDONLY, LOCK_SH);
+  std::string text;
+  if (file ? !file.read(text) : errno != ENOENT)
+    return describeErrno(path, "read");
+  return text;
+}
+
+llvm::Expected<std::vector<Record>> Database::read(SkipHandler onSkip) const {
+  llvm::Expected<std::string> text = readText();
+  if (!text)
+    return text.takeError();
+  return parseRecords(*text, onSkip);
+}
+
+llvm::Error Database::create() const {
+  // If the folder cannot be made, opening the file says why.
+  std::ignore =
+      llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path));
+  LockedFile file(path, O_RDWR | O_CREAT, LOCK_SH);
+  return file ? llvm::Error::success() : describeErrno(path, "write");
+}
+
+llvm::Error Database::append(const Record &record) const {
+  LockedFile file(path, O_RDWR | O_CREAT | O_APPEND, LOCK_EX);
+  if (!file)
+    return describeErrno(path, "write");
+  // A line that a crash cut short must not swallow this one.
+  if (!file.write((file.endsInsideLine() ? "\n" : "") + record.print() +
+                  "\n")) {
+    llvm::Error error = describeErrno(path, "write");
+    std::ignore = ::ftruncate(file.fd, file.status.st_size);
+    return error;
+  }
+  if (std::holds_alternative<Winner>(record.body))
+    ::fdatasync(file.fd);
+  return llvm::Error::success();
+}
+
+llvm::Error Database::rewrite(
+    llvm::function_ref<llvm::Expected<std::string>(llvm::StringRef)> edit)
+    const {
+  LockedFile file(path, O_RDWR, LOCK_EX);
+  std::string text;
+  llvm::SmallString<128> target;
+  if (!file || !file.read(text) || llvm::sys::fs::real_path(path, target))
+    return describeErrno(path, "rewrite");
+  if (!file.isRegular())
+    return llvm::createStringError(path + ": not a regular file");
+  if (llvm::Error error = edit(text).moveInto(text))
+    return error;
+
+  std::string draftPath = (target + ".draft" + llvm::Twine(::getpid())).str();
+  LockedFile draft(draftPath, O_WRONLY | O_CREAT | O_EXCL, LOCK_EX);
+  if (!draft)
+    return describeErrno(path, "rewrite");
+  if (draft.write(text) && ::fchmod(draft.fd, file.status.st_mode) == 0 &&
+      ::fsync(draft.fd) == 0 &&
+      ::rename(draftPath.c_str(), target.c_str()) == 0)
+    return llvm::Error::success();
+  llvm::Error error = describeErrno(path, "rewrite");
+  ::unlink(draftPath.c_str());
+  return error;
+}
+
+std::vector<Record> parseRecords(llvm::StringRef text, SkipHandler onSkip,
+                                 llvm::ArrayRef<llvm::StringRef> needles) {
+  std::vector<Record> records;
+  size_t number = 0;
+  for (llvm::StringRef line : llvm::split(text, '\n')) {
+    ++number;
+    line = line.trim();
+    auto holds = [&](llvm::StringRef needle) { return line.contains(needle); };
+    // A line that is plainly broken is reported whatever it holds.
+    bool looksWhole = line.starts_with("{") && line.ends_with("}");
+    if (line.empty() || (looksWhole && !llvm::all_of(needles, holds)))
+      continue;
+    llvm::Expected<Record> record = Record::parse(line);
+    if (record)
+      records.push_back(std::move(*record));
+    else
+      onSkip(number, llvm::toString(record.takeError()));
+  }
+  return records;
+}
+
+} // namespace tileweld

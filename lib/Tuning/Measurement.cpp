@@ -1,0 +1,209 @@
+#include "tileweld/Tuning/Measurement.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <array>
+#include <cmath>
+
+namespace tileweld {
+namespace {
+
+constexpr double kRaceSampleSeconds = 1.5e-3;
+/// Longer, so that caches settle as they do in a loop of calls.
+constexpr double kFinalSampleSeconds = 6e-3;
+
+/// After `rounds` more rounds, those over `cut` times the leader drop out.
+struct Stage {
+  unsigned rounds;
+  double cut;
+};
+constexpr std::array<Stage, 3> kStages = {{{3, 1.2}, {4, 1.06}, {4, 1}}};
+
+constexpr unsigned kHeatRounds = 7;
+/// Equals win 12 of 15 pairs with a probability of 0.018.
+constexpr unsigned kDuelRounds = 15;
+constexpr unsigned kWinsNeeded = 12;
+constexpr double kMinGain = 0.02;
+
+struct Runner {
+  explicit Runner(const Schedules &schedules) : schedules(&schedules) {}
+
+  const Schedules *schedules;
+  std::vector<double> samples;
+  std::optional<Failure> failure;
+  bool isRunning = true;
+};
+
+} // namespace
+
+static double getQuantile(std::vector<double> values, double fraction) {
+  llvm::sort(values);
+  double position = fraction * static_cast<double>(values.size() - 1);
+  double below = std::floor(position);
+  return std::lerp(values[static_cast<size_t>(below)],
+                   values[static_cast<size_t>(std::ceil(position))],
+                   position - below);
+}
+
+MedianTime MedianTime::fromSamples(std::vector<double> samples) {
+  // How many samples lie below the true median is binomial, whatever the noise.
+  llvm::sort(samples);
+  auto count = static_cast<double>(samples.size());
+  auto outside =
+      static_cast<size_t>(std::max(count / 2 - 0.98 * std::sqrt(count), 0.0));
+  return {getQuantile(samples, 0.5), samples[outside],
+          samples[samples.size() - 1 - outside]};
+}
+
+/// The baseline comes first.
+static std::vector<Runner> lineUp(const Schedules &baseline,
+                                  llvm::ArrayRef<Schedules> candidates) {
+  std::vector<Runner> runners(1, Runner(baseline));
+  for (const Schedules &candidate : candidates)
+    runners.emplace_back(candidate);
+  return runners;
+}
+
+static llvm::Error prepare(CandidateEvaluator &evaluator,
+                           const Schedules &baseline,
+                           llvm::ArrayRef<Schedules> candidates) {
+  std::vector<Schedules> all = {baseline};
+  llvm::append_range(all, candidates);
+  return evaluator.prepare(all);
+}
+
+static llvm::Error runRounds(CandidateEvaluator &evaluator,
+                             llvm::MutableArrayRef<Runner> runners,
+                             unsigned rounds, double seconds, Random &random) {
+  auto order = llvm::to_vector(llvm::make_pointer_range(runners));
+  for (unsigned round = 0; round < rounds; ++round) {
+    for (Runner *runner : order) {
+      if (!runner->isRunning)
+        continue;
+      llvm::Expected<double> time =
+          evaluator.sample(*runner->schedules, seconds);
+      if (time) {
+        runner->samples.push_back(*time);
+        continue;
+      }
+      if (runner->schedules == runners.front().schedules)
+        return time.takeError();
+      if (llvm::Error error = catchFailure(time.takeError(), runner->failure))
+        return error;
+      runner->isRunning = false;
+    }
+    std::ranges::shuffle(order, random);
+  }
+  return llvm::Error::success();
+}
+
+/// Interference only adds time, so low quantiles are the steadiest.
+static double getScreeningRatio(const Runner &runner, const Runner &baseline) {
+  if (runner.failure)
+    return INFINITY;
+  auto sameRounds =
+      llvm::ArrayRef(baseline.samples).take_front(runner.samples.size());
+  return getQuantile(runner.samples, 0.25) /
+         getQuantile(sameRounds.vec(), 0.25);
+}
+
+llvm::Expected<std::vector<RaceResult>>
+race(CandidateEvaluator &evaluator, const Schedules &baseline,
+     llvm::ArrayRef<Schedules> candidates, Random &random) {
+  if (llvm::Error error = prepare(evaluator, baseline, candidates))
+    return error;
+  std::vector<Runner> runners = lineUp(baseline, candidates);
+  auto rivals = llvm::drop_begin(runners);
+  for (Stage stage : kStages) {
+    if (llvm::Error error = runRounds(evaluator, runners, stage.rounds,
+                                      kRaceSampleSeconds, random))
+      return error;
+    double lead = 1;
+    for (const Runner &rival : rivals)
+      lead = std::min(lead, getScreeningRatio(rival, runners.front()));
+    for (Runner &rival : rivals)
+      if (getScreeningRatio(rival, runners.front()) > stage.cut * lead)
+        rival.isRunning = false;
+    if (std::ranges::none_of(rivals, &Runner::isRunning))
+      break;
+  }
+  std::vector<RaceResult> results;
+  for (const Runner &rival : rivals)
+    results.push_back(
+        {getScreeningRatio(rival, runners.front()), rival.failure});
+  return results;
+}
+
+static std::vector<double> getPairedRatios(const Runner &a, const Runner &b) {
+  std::vector<double> ratios;
+  for (auto [x, y] : llvm::zip_equal(a.samples, b.samples))
+    ratios.push_back(x / y);
+  return ratios;
+}
+
+/// `twin` is the baseline once more, which shows how far equals come apart.
+static bool isClearGain(const Runner &challenger, const Runner &baseline,
+                        const Runner &twin) {
+  std::vector<double> ratios = getPairedRatios(challenger, baseline);
+  auto wins = llvm::count_if(ratios, [](double ratio) { return ratio < 1; });
+  double gain = 1 - getQuantile(ratios, 0.5);
+  double noise =
+      std::abs(1 - getQuantile(getPairedRatios(twin, baseline), 0.5));
+  return wins >= kWinsNeeded && gain > std::max(kMinGain, noise) &&
+         getQuantile(challenger.samples, 0.5) <
+             getQuantile(baseline.samples, 0.5);
+}
+
+/// The fastest of `finalists` that does not fail.
+static llvm::Expected<std::optional<size_t>>
+runHeat(CandidateEvaluator &evaluator, const Schedules &baseline,
+        llvm::ArrayRef<Schedules> finalists, Verdict &verdict, Random &random) {
+  if (finalists.size() <= 1)
+    return finalists.empty() ? std::nullopt : std::optional<size_t>(0);
+  std::vector<Runner> runners = lineUp(baseline, finalists);
+  if (llvm::Error error = runRounds(evaluator, runners, kHeatRounds,
+                                    kFinalSampleSeconds, random))
+    return error;
+  std::optional<size_t> best;
+  double bestRatio = INFINITY;
+  for (auto [index, rival] : llvm::enumerate(llvm::drop_begin(runners))) {
+    verdict.failures[index] = rival.failure;
+    double ratio = getScreeningRatio(rival, runners.front());
+    if (ratio < bestRatio)
+      std::tie(best, bestRatio) = std::pair(index, ratio);
+  }
+  return best;
+}
+
+llvm::Expected<Verdict> holdFinal(CandidateEvaluator &evaluator,
+                                  const Schedules &baseline,
+                                  llvm::ArrayRef<Schedules> finalists,
+                                  Random &random) {
+  if (llvm::Error error = prepare(evaluator, baseline, finalists))
+    return error;
+  Verdict verdict;
+  verdict.failures.resize(finalists.size());
+  std::optional<size_t> pick;
+  if (llvm::Error error =
+          runHeat(evaluator, baseline, finalists, verdict, random)
+              .moveInto(pick))
+    return error;
+
+  std::vector<Runner> duel(1, Runner(baseline));
+  if (pick)
+    duel.insert(duel.end(), {Runner(finalists[*pick]), Runner(baseline)});
+  if (llvm::Error error =
+          runRounds(evaluator, duel, kDuelRounds, kFinalSampleSeconds, random))
+    return error;
+  verdict.baseline = verdict.best = MedianTime::fromSamples(duel[0].samples);
+  if (!pick)
+    return verdict;
+  verdict.failures[*pick] = duel[1].failure;
+  if (!duel[1].failure && isClearGain(duel[1], duel[0], duel[2])) {
+    verdict.winner = pick;
+    verdict.best = MedianTime::fromSamples(duel[1].samples);
+  }
+  return verdict;
+}
+
+} // namespace tileweld

@@ -1,0 +1,69 @@
+// Between schedules as attributes, as text and as knob settings.
+
+#include "tileweld/Tuning/TuningProblem.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tileweld {
+
+Schedules getSchedules(const Choices &choices) {
+  Schedules schedules;
+  for (const Choice &choice : choices)
+    schedules.push_back(choice.schedule);
+  return schedules;
+}
+
+ScheduleAttr getSchedule(const ScheduleSpace &space,
+                         const KnobSettings &settings) {
+  return space.getSchedule(
+      applySettings(space.getKnobs(), space.getDefaultPoint(), settings));
+}
+
+std::string printSchedule(ScheduleAttr schedule) {
+  std::string text;
+  llvm::raw_string_ostream(text) << mlir::Attribute(schedule);
+  return text;
+}
+
+ScheduleAttr parseSchedule(llvm::StringRef text, mlir::MLIRContext *context) {
+  // Far more than any schedule needs; MLIR's parser recurses without a limit.
+  constexpr size_t kMaxLength = 1024;
+  if (text.size() > kMaxLength)
+    return nullptr;
+  mlir::ScopedDiagnosticHandler silence(
+      context, [](mlir::Diagnostic &) { return mlir::success(); });
+  size_t length = 0;
+  mlir::Attribute parsed = mlir::parseAttribute(text, context, {}, &length);
+  return length == text.size() ? llvm::dyn_cast_or_null<ScheduleAttr>(parsed)
+                               : nullptr;
+}
+
+llvm::Error attachSchedules(mlir::func::FuncOp kernel,
+                            const TargetDescription &target,
+                            const Schedules &schedules) {
+  auto fusions = llvm::to_vector(kernel.getOps<FusionOp>());
+  if (fusions.size() != schedules.size())
+    return llvm::createStringError(
+        llvm::formatv("there are {0} schedules for {1} fusions",
+                      schedules.size(), fusions.size()));
+  llvm::SmallVector<ScheduleAttr> parsed;
+  for (auto [fusion, text] : llvm::zip_equal(fusions, schedules)) {
+    parsed.push_back(parseSchedule(text, kernel.getContext()));
+    if (!parsed.back())
+      return llvm::createStringError(
+          "'" + llvm::StringRef(text).take_front(200) + "' is not a schedule");
+    auto space = ScheduleSpace::create(fusion, target);
+    if (mlir::failed(space))
+      return llvm::createStringError("a fusion is no single loop nest");
+    if (llvm::Error error = (*space)->verify(parsed.back()))
+      return error;
+  }
+  for (auto [fusion, schedule] : llvm::zip_equal(fusions, parsed))
+    fusion.setScheduleAttr(schedule);
+  return llvm::Error::success();
+}
+
+} // namespace tileweld

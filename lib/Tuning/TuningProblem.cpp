@@ -1,0 +1,129 @@
+#include "tileweld/Tuning/TuningProblem.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <map>
+#include <memory>
+
+namespace tileweld {
+namespace {
+
+struct Member {
+  /// Among the kernel's fusions.
+  size_t index;
+  std::shared_ptr<ScheduleSpace> space;
+  double seconds;
+};
+
+} // namespace
+
+static std::vector<std::string> getFamilyKey(const ScheduleSpace &space) {
+  std::vector<std::string> key = {space.getShapeName().str()};
+  for (const Knob &knob : space.getKnobs())
+    key.push_back(knob.name);
+  return key;
+}
+
+static SearchSpace createSearchSpace(std::shared_ptr<ScheduleSpace> space,
+                                     llvm::ArrayRef<std::string> searched) {
+  std::vector<Knob> knobs = space->getKnobs().vec();
+  SchedulePoint point = space->getDefaultPoint();
+  for (auto [knob, position] : llvm::zip_equal(knobs, point))
+    if (!searched.empty() && !llvm::is_contained(searched, knob.name))
+      knob.values.assign(1, knob.values[std::exchange(position, 0)]);
+  auto describe =
+      [space = std::move(space)](
+          const KnobSettings &settings) -> std::optional<Candidate> {
+    ScheduleAttr schedule = getSchedule(*space, settings);
+    if (!schedule)
+      return std::nullopt;
+    // Searches take logarithms, and an empty fusion costs nothing.
+    double seconds = std::max(space->estimateSeconds(schedule), 1e-12);
+    return Candidate{printSchedule(schedule), seconds,
+                     space->getFeatures(schedule)};
+  };
+  return {std::move(knobs), std::move(point), std::move(describe)};
+}
+
+static Family createFamily(const std::vector<Member> &members,
+                           double kernelSeconds,
+                           llvm::ArrayRef<std::string> searched) {
+  const Member &leader =
+      *std::ranges::max_element(members, {}, &Member::seconds);
+  double seconds = 0;
+  for (const Member &member : members)
+    seconds += member.seconds;
+  auto apply = [members](const KnobSettings &settings, Choices &choices) {
+    for (const Member &member : members)
+      if (ScheduleAttr schedule = getSchedule(*member.space, settings))
+        choices[member.index] = {printSchedule(schedule), settings};
+  };
+  return {leader.space->getShapeName().str(),
+          leader.space->describeLoops(),
+          members.size(),
+          kernelSeconds > 0 ? seconds / kernelSeconds : 1,
+          createSearchSpace(leader.space, searched),
+          std::move(apply)};
+}
+
+/// No error, since one list may serve kernels with different knobs.
+static void warnOfUnknownKnobs(mlir::func::FuncOp kernel,
+                               const TuningProblem &problem,
+                               llvm::ArrayRef<std::string> searched) {
+  llvm::SetVector<llvm::StringRef> known;
+  for (const Family &family : problem.families)
+    for (const Knob &knob : family.space.getKnobs())
+      known.insert(knob.name);
+  for (const std::string &name : searched)
+    if (!known.contains(name))
+      mlir::emitWarning(kernel.getLoc())
+          << "the kernel has no knob named '" << name << "', only "
+          << llvm::join(known, ", ");
+}
+
+mlir::FailureOr<TuningProblem>
+TuningProblem::create(mlir::func::FuncOp kernel,
+                      const TargetDescription &target,
+                      llvm::ArrayRef<std::string> knobs) {
+  TuningProblem problem;
+  std::map<std::vector<std::string>, std::vector<Member>> groups;
+  double kernelSeconds = 0;
+  for (FusionOp fusion : kernel.getOps<FusionOp>()) {
+    if (ScheduleAttr given = fusion.getScheduleAttr()) {
+      problem.defaults.push_back({printSchedule(given), {}});
+      continue;
+    }
+    auto created = ScheduleSpace::create(fusion, target);
+    if (mlir::failed(created))
+      return mlir::failure();
+    std::shared_ptr<ScheduleSpace> space = std::move(*created);
+    ScheduleAttr usual = getSchedule(*space, {});
+    double seconds = space->estimateSeconds(usual);
+    kernelSeconds += seconds;
+    groups[getFamilyKey(*space)].push_back(
+        {problem.defaults.size(), space, seconds});
+    problem.defaults.push_back({printSchedule(usual), {}});
+  }
+  for (const auto &[key, members] : groups)
+    problem.families.push_back(createFamily(members, kernelSeconds, knobs));
+  std::ranges::stable_sort(problem.families, std::greater(), &Family::share);
+  warnOfUnknownKnobs(kernel, problem, knobs);
+  return problem;
+}
+
+mlir::FailureOr<double> estimateSeconds(mlir::func::FuncOp kernel,
+                                        const TargetDescription &target) {
+  double seconds = 0;
+  for (FusionOp fusion : kernel.getOps<FusionOp>()) {
+    auto space = ScheduleSpace::create(fusion, target);
+    if (mlir::failed(space))
+      return mlir::failure();
+    seconds += (*space)->estimateSeconds(getSchedule(**space, {}));
+  }
+  return seconds;
+}
+
+} // namespace tileweld
