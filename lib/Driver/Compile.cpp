@@ -5,6 +5,7 @@
 #include "tileweld/Driver/Check.h"
 #include "tileweld/Driver/Diagnostics.h"
 #include "tileweld/Schedule/ScheduleSpace.h"
+#include "tileweld/Tuning/Lookup.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -44,7 +45,7 @@ llvm::Expected<SmallVector<ScheduleAttr>> parseSchedules(StringRef text,
 class Compilation {
 public:
   Compilation(const CompileJob &job, MLIRContext &context)
-      : job(job), context(context),
+      : job(job), context(context), database(job.databasePath),
         file(FileLineColLoc::get(&context, job.inputPath, 0, 0)) {}
 
   LogicalResult run(raw_ostream &report) {
@@ -90,6 +91,8 @@ private:
 
   /// Finds what can be wrong with the flags before any work is done.
   LogicalResult checkJob() {
+    if (job.requireTuned && (!job.useDatabase || !job.schedules.empty()))
+      return emitError(file, "--require-tuned excludes --no-db and --schedule");
     if (failed(check(
             TargetDescription::lookup(job.options.target, job.options.threads)
                 .moveInto(target))))
@@ -103,7 +106,7 @@ private:
     if (job.libraryPath.empty())
       return success();
     return check(
-        checkOutputPaths(job.libraryPath, {job.inputPath, job.databasePath}));
+        checkOutputPaths(job.libraryPath, {job.inputPath, database.getPath()}));
   }
 
   /// Leaves the fusions that get the default without a schedule.
@@ -112,6 +115,25 @@ private:
     if (!job.schedules.empty() && failed(forceSchedules()))
       return failure();
     creditNewSchedules(job.schedules.empty() ? "the file" : "--schedule");
+    return useTunedSchedules();
+  }
+
+  LogicalResult useTunedSchedules() {
+    LookupResult found;
+    bool isOpen = origins.size() < fusions.size() || job.requireTuned;
+    if (job.useDatabase && isOpen &&
+        failed(check(applyTunedSchedules(getKernel(*module), database, target,
+                                         job.options.fastMath)
+                         .moveInto(found))))
+      return failure();
+    if (job.requireTuned && !found.isTuned)
+      return emitError(file)
+             << "--require-tuned: " << database.getPath()
+             << " has no record of this kernel for " << target.cpu << " with "
+             << target.threads << " threads"
+             << (job.options.fastMath ? " and fast math" : "")
+             << "; run tileweld-tune on it";
+    creditNewSchedules(found.origin);
     return success();
   }
 
@@ -160,12 +182,13 @@ private:
 
   const CompileJob &job;
   MLIRContext &context;
+  Database database;
   Location file;
   TargetDescription target;
   OwningOpRef<ModuleOp> module;
   FailureOr<ReferenceCase> reference;
   SmallVector<FusionOp> fusions;
-  DenseMap<FusionOp, StringRef> origins;
+  DenseMap<FusionOp, std::string> origins;
 };
 
 } // namespace

@@ -41,6 +41,9 @@ struct Flags {
   cl::opt<std::string> database{
       "db", cl::cat(category), cl::value_desc("file"),
       cl::desc("The tuning database (default: $TILEWELD_DB, else the user's)")};
+  cl::opt<bool> requireTuned{
+      "require-tuned", cl::cat(category),
+      cl::desc("Fail unless the database has this very kernel")};
   cl::opt<bool> noDatabase{"no-db", cl::cat(category),
                            cl::desc("Use no tuning database")};
   cl::opt<bool> check{"check", cl::cat(category),
@@ -63,6 +66,7 @@ struct Flags {
             .schedules = schedules,
             .databasePath = database,
             .useDatabase = !noDatabase,
+            .requireTuned = requireTuned,
             .check = check,
             .dims = {dims.begin(), dims.end()}};
   }

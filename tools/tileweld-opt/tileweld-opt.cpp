@@ -2,6 +2,7 @@
 
 #include "tileweld/Conversion/Passes.h"
 #include "tileweld/Dialect/TW/TWOps.h"
+#include "tileweld/Driver/LocalEvaluator.h"
 #include "tileweld/Driver/Pipelines.h"
 #include "tileweld/Transforms/Passes.h"
 
@@ -27,6 +28,7 @@ int main(int argc, char **argv) {
   tileweld::registerEmitTilesPass();
   tileweld::registerExpandMathPass();
   tileweld::registerLowerToLLVMPass();
+  tileweld::registerTunePass();
   tileweld::registerPipelines();
 
   DialectRegistry registry;

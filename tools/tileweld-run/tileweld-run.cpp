@@ -2,6 +2,7 @@
 
 #include "Options.h"
 #include "Tensors.h"
+#include "Worker.h"
 
 #include "tileweld/Runtime/Timing.h"
 
@@ -64,6 +65,8 @@ int fail(const std::string &place, const Fault &fault) {
 int main(int argc, char **argv) {
   // A write past the file size limit then fails like any other.
   std::signal(SIGXFSZ, SIG_IGN);
+  if (argc == 2 && std::string_view(argv[1]) == "--worker")
+    return runWorker();
   Result<RunOptions> options = parseRunOptions(argc, argv);
   if (!options)
     return fail("tileweld-run", options.fault());

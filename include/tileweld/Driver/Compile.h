@@ -71,6 +71,8 @@ struct CompileJob {
   /// The tuning database; empty for the default one.
   std::string databasePath;
   bool useDatabase = true;
+  /// Fail unless the database has a winner for this very kernel.
+  bool requireTuned = false;
   /// Compare the library with the reference first. `libraryPath` may then be
   /// empty, to write no files.
   bool check = false;

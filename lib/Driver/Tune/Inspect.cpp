@@ -1,0 +1,104 @@
+// Looking at a kernel's space, or at one candidate, without tuning.
+
+#include "LoadedKernel.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <set>
+
+namespace tileweld {
+
+static void printAxes(const SearchSpace &space, mlir::MLIRContext *context,
+                      llvm::raw_ostream &os) {
+  struct Sizes {
+    std::set<int64_t> tiles;
+    std::set<int64_t> vectors;
+  };
+  std::map<size_t, Sizes> axes;
+  for (CandidateId id = 0; id < space.size(); ++id) {
+    ScheduleAttr schedule = parseSchedule(space[id].schedule, context);
+    for (auto [axis, tile, vector] :
+         llvm::enumerate(schedule.getTile().asArrayRef(),
+                         schedule.getVector().asArrayRef())) {
+      axes[axis].tiles.insert(tile);
+      axes[axis].vectors.insert(vector);
+    }
+  }
+  for (const auto &[axis, sizes] : axes)
+    os << llvm::formatv("  axis {0}: tile {1}; vector {2}\n", axis,
+                        llvm::iterator_range(sizes.tiles),
+                        llvm::iterator_range(sizes.vectors));
+}
+
+static void printKnobs(const SearchSpace &space, llvm::raw_ostream &os) {
+  for (auto [knob, usual] :
+       llvm::zip_equal(space.getKnobs(), space.getPoint(kDefaultCandidate)))
+    os << llvm::formatv("  knob {0}: {1} (default {2})\n", knob.name,
+                        llvm::iterator_range(knob.values), knob.values[usual]);
+}
+
+llvm::Error printSpace(const TuneJob &job, llvm::StringRef path,
+                       llvm::raw_ostream &os) {
+  auto loaded = LoadedKernel::load(job, path);
+  if (!loaded)
+    return loaded.takeError();
+  llvm::Expected<TuningProblem> problem = (*loaded)->createProblem();
+  if (!problem)
+    return problem.takeError();
+  os << (*loaded)->warnings;
+  if (problem->families.empty())
+    os << path << ": nothing to tune\n";
+  for (const Family &family : problem->families) {
+    const SearchSpace &space = family.space;
+    os << llvm::formatv("{0}: {1} over {2}", path, family.loopShape,
+                        family.loops);
+    if (problem->defaults.size() > 1)
+      os << llvm::formatv(" ({0} of {1} fusions, {2:P0} of the estimated time)",
+                          family.fusions, problem->defaults.size(),
+                          family.share);
+    os << "\n";
+    printAxes(space, (*loaded)->getKernel().getContext(), os);
+    printKnobs(space, os);
+    os << llvm::formatv("  {0}{1} legal schedules from {2:f0} combinations\n",
+                        space.isListedWhole() ? "" : "at least ", space.size(),
+                        space.countPoints());
+  }
+  return llvm::Error::success();
+}
+
+/// Each schedule ends at its `>`, and what separates them does not matter.
+static Schedules splitSchedules(llvm::StringRef text) {
+  Schedules schedules;
+  while (!(text = text.ltrim(" \t\r\n,;")).empty()) {
+    size_t length = std::min(text.find('>'), text.size() - 1) + 1;
+    schedules.push_back(text.take_front(length).str());
+    text = text.drop_front(length);
+  }
+  return schedules;
+}
+
+llvm::Error tryCandidate(const TuneJob &job, llvm::StringRef path,
+                         llvm::StringRef schedules, llvm::raw_ostream &os) {
+  auto loaded = LoadedKernel::load(job, path);
+  if (!loaded)
+    return loaded.takeError();
+  auto evaluator = (*loaded)->createEvaluator();
+  if (!evaluator)
+    return evaluator.takeError();
+  Schedules candidate = splitSchedules(schedules);
+  Random random(job.seed);
+  llvm::Expected<Verdict> verdict =
+      holdFinal(**evaluator, candidate, {}, random);
+  if (!verdict)
+    return verdict.takeError();
+  MedianTime time = verdict->baseline;
+  os << llvm::formatv("{0}: {1:f2} us ({2:f2} to {3:f2}), error {4:e1}\n", path,
+                      time.seconds * 1e6, time.lowSeconds * 1e6,
+                      time.highSeconds * 1e6,
+                      (*evaluator)->getError(candidate));
+  return llvm::Error::success();
+}
+
+} // namespace tileweld

@@ -1,0 +1,31 @@
+// Moves bytes and does nothing else: the roofline of a memory-bound kernel.
+
+#ifndef TILEWELD_TOOLS_RUN_STREAM_H
+#define TILEWELD_TOOLS_RUN_STREAM_H
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tileweld {
+
+enum class StreamKind : uint8_t {
+  OneThread,
+  /// On the threads that kernels run on.
+  Cached,
+  /// The same, with stores that bypass the caches.
+  Bypassing,
+};
+
+struct StreamOptions {
+  int64_t readBytes = 0;
+  int64_t updatedBytes = 0;
+  int64_t writtenBytes = 0;
+  StreamKind kind = StreamKind::Cached;
+};
+
+/// `memory` is aligned to 64 bytes and holds the three parts in a row.
+void runStream(std::byte *memory, const StreamOptions &options);
+
+} // namespace tileweld
+
+#endif // TILEWELD_TOOLS_RUN_STREAM_H

@@ -1,0 +1,110 @@
+#include "DatabaseCommands.h"
+
+#include "tileweld/Driver/TuneReport.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
+
+namespace tileweld {
+
+using llvm::formatv;
+
+static llvm::Expected<std::vector<Record>>
+readExisting(const Database &database) {
+  const std::string &path = database.getPath();
+  if (!llvm::sys::fs::exists(path))
+    return llvm::createStringError(path + ": there is no such database");
+  return database.read([&](size_t line, llvm::StringRef cause) {
+    llvm::errs() << formatv("{0}:{1}: warning: skipped this line: {2}\n", path,
+                            line, cause);
+  });
+}
+
+static std::string describeConditions(const RecordKey &key) {
+  std::string text = formatv("{0}, {1} threads", key.target, key.threads);
+  if (key.fastMath)
+    text += ", fast math";
+  if (key.coldCache)
+    text += ", cold cache";
+  if (!key.dims.empty())
+    text += formatv(", dims {0:$[,]}", llvm::iterator_range(key.dims));
+  return text;
+}
+
+static void printWinner(const Record &record, const Winner &winner) {
+  llvm::raw_ostream &os = llvm::outs();
+  os << formatv("{0}  {1,8} -> {2,8}  {3:f2}x  {4,4} trials  {5}  ",
+                record.key.kernel.hash,
+                formatSeconds(winner.defaultTime.seconds),
+                formatSeconds(winner.bestTime.seconds), getSpeedup(winner),
+                winner.trials, describeConditions(record.key));
+  os.write_escaped(winner.name);
+  if (!record.isCurrent())
+    os << formatv("  (not used: schedule version {0}, not {1})",
+                  record.scheduleVersion, kScheduleVersion);
+  os << "\n";
+}
+
+llvm::Error listDatabase(const Database &database) {
+  llvm::Expected<std::vector<Record>> records = readExisting(database);
+  if (!records)
+    return records.takeError();
+  std::map<std::string, const Record *> last;
+  size_t trials = 0;
+  size_t failures = 0;
+  for (const Record &record : *records) {
+    if (const auto *trial = std::get_if<Trial>(&record.body)) {
+      ++trials;
+      failures += trial->failure.has_value();
+    }
+    if (!std::holds_alternative<Policy>(record.body))
+      if (const Record *&known = last[record.key.getIdentity()];
+          std::holds_alternative<Winner>(record.body))
+        known = &record;
+  }
+  size_t finished = 0;
+  for (const Record *record : llvm::make_second_range(last)) {
+    if (!record)
+      continue;
+    printWinner(*record, *std::get_if<Winner>(&record->body));
+    ++finished;
+  }
+  llvm::outs() << formatv(
+      "{0}: {1} tuned, {2} unfinished, {3} trials, {4} failed\n",
+      database.getPath(), finished, last.size() - finished, trials, failures);
+  return llvm::Error::success();
+}
+
+llvm::Error mergeDatabases(const Database &database,
+                           llvm::ArrayRef<std::string> otherPaths) {
+  std::vector<Record> others;
+  for (const std::string &path : otherPaths) {
+    if (llvm::sys::fs::equivalent(path, database.getPath()))
+      return llvm::createStringError(path + ": is also the database to add to");
+    llvm::Expected<std::vector<Record>> records = readExisting(Database(path));
+    if (!records)
+      return records.takeError();
+    llvm::append_range(others, *records);
+  }
+  llvm::Expected<size_t> added = database.merge(others);
+  if (!added)
+    return added.takeError();
+  llvm::outs() << formatv("{0}: added {1} of {2} records\n", database.getPath(),
+                          *added, others.size());
+  return llvm::Error::success();
+}
+
+llvm::Error pruneDatabase(const Database &database) {
+  llvm::Expected<size_t> dropped = database.prune();
+  if (!dropped)
+    return dropped.takeError();
+  llvm::outs() << formatv("{0}: dropped {1} lines\n", database.getPath(),
+                          *dropped);
+  return llvm::Error::success();
+}
+
+} // namespace tileweld

@@ -1,0 +1,209 @@
+#include "Flags.h"
+
+#include "tileweld/Version.h"
+
+#include "llvm/Support/CommandLine.h"
+
+namespace cl = llvm::cl;
+
+namespace tileweld {
+namespace {
+
+/// Makes options that are listed under one heading of `--help`.
+struct Group : cl::OptionCategory {
+  using OptionCategory::OptionCategory;
+
+  template <typename Option, typename... Extra>
+  Option make(const char *name, const char *value, const char *help,
+              const Extra &...extra) {
+    // The shared libLLVM brings options of its own, `threads` among them.
+    cl::getRegisteredOptions().erase(name);
+    return Option(llvm::StringRef(name), cl::cat(*this), cl::value_desc(value),
+                  cl::desc(help), extra...);
+  }
+};
+
+using Text = cl::opt<std::string>;
+using Texts = cl::list<std::string>;
+using Count = cl::opt<unsigned>;
+using Seconds = cl::opt<double>;
+using Switch = cl::opt<bool>;
+
+struct Flags {
+  Group code{"Code"};
+  Texts paths{cl::Positional, cl::cat(code),
+              cl::desc("<kernel, folder or .txt list>...")};
+  Text target = code.make<Text>(
+      "target", "cpu",
+      "'native' (default) or an LLVM CPU that this host can run",
+      cl::init("native"));
+  Count threads = code.make<Count>(
+      "threads", "n", "The threads to tune for (default: this host's count)");
+  Switch fastMath =
+      code.make<Switch>("fast-math", "", "Relax the strict numerics");
+  Texts dims = code.make<Texts>(
+      "dims", "name=n,...",
+      "The sizes of symbolic extents, by name or in order", cl::CommaSeparated);
+
+  Group search{"Search"};
+  Text tuner = search.make<Text>(
+      "tuner", "name", "model (default), ga, rl, random or exhaustive",
+      cl::init("model"));
+  Count trials =
+      search.make<Count>("trials", "n", "Trials for each kernel (default 32)");
+  Seconds time = search.make<Seconds>("time", "seconds",
+                                      "Wall-clock time for the whole run");
+  Texts knobs = search.make<Texts>(
+      "knobs", "name,...", "Search only these knobs", cl::CommaSeparated);
+  Count seed = search.make<Count>("seed", "n", "Seeds the search (default 0)");
+  Text akgDim =
+      search.make<Text>("akg-dim", "text", "Start near this AKG 'dim' string");
+  Text akgRepository = search.make<Text>(
+      "akg-repository", "file", "Start near each kernel's entry in this file");
+  Switch printSpace = search.make<Switch>(
+      "print-space", "", "Only show each kernel's axes, knobs and schedules");
+
+  Group measuring{"Measuring"};
+  Text cache = measuring.make<Text>("cache", "state", "warm (default) or cold",
+                                    cl::init("warm"));
+  Texts inputs = measuring.make<Texts>("input", "name=file",
+                                       "Take this input from a .npy file");
+  Count jobs = measuring.make<Count>(
+      "jobs", "n", "Builds to run at once (default: this host's threads)");
+  Seconds compileTimeout = measuring.make<Seconds>(
+      "compile-timeout", "seconds", "The limit on one build (default 60)",
+      cl::init(EvaluatorOptions().compileTimeoutSeconds));
+  Seconds runTimeout = measuring.make<Seconds>(
+      "run-timeout", "seconds", "The limit on one call (default 10)",
+      cl::init(EvaluatorOptions().runTimeoutSeconds));
+  Text schedules = measuring.make<Text>(
+      "schedule", "text", "Only build, check and time these #tw.schedules");
+
+  Group results{"Results"};
+  Text database = results.make<Text>(
+      "db", "file",
+      "The tuning database (default: $TILEWELD_DB, else the user's)");
+  Switch noDatabase =
+      results.make<Switch>("no-db", "", "Use no tuning database");
+  Switch retune =
+      results.make<Switch>("retune", "", "Also tune kernels that are tuned");
+  Text json = results.make<Text>("json", "file", "Write the results as JSON");
+  Text report =
+      results.make<Text>("report", "file", "Write them as an HTML page");
+  Switch list =
+      results.make<Switch>("list", "", "Only list the database's winners");
+  Switch merge = results.make<Switch>(
+      "merge", "", "Only add the databases given as paths to the database");
+  Switch prune = results.make<Switch>(
+      "prune", "", "Only drop the database's superseded and corrupt lines");
+};
+
+} // namespace
+
+static llvm::Error refuse(const llvm::Twine &message) {
+  return llvm::createStringError(message);
+}
+
+static llvm::Expected<Action> getAction(const Flags &flags) {
+  Action action = Action::Tune;
+  const cl::Option *given = nullptr;
+  using Entry = std::pair<const cl::Option *, Action>;
+  for (auto [flag, meaning] :
+       {Entry(&flags.printSpace, Action::PrintSpace),
+        Entry(&flags.schedules, Action::TryCandidate),
+        Entry(&flags.list, Action::List), Entry(&flags.merge, Action::Merge),
+        Entry(&flags.prune, Action::Prune)}) {
+    if (flag->getNumOccurrences() == 0)
+      continue;
+    if (given)
+      return refuse("--" + given->ArgStr + " and --" + flag->ArgStr +
+                    " exclude each other");
+    given = flag;
+    action = meaning;
+  }
+  bool takesPaths = action != Action::List && action != Action::Prune;
+  if (takesPaths && flags.paths.empty())
+    return refuse("no path is given; see --help");
+  if (!takesPaths && !flags.paths.empty())
+    return refuse("--" + given->ArgStr + " takes no path; use --db");
+  if (flags.noDatabase && (!takesPaths || action == Action::Merge))
+    return refuse("--" + given->ArgStr + " needs a database");
+  if (given && (!flags.json.empty() || !flags.report.empty()))
+    return refuse("--" + given->ArgStr + " writes no --json or --report");
+  return action;
+}
+
+static llvm::Error checkValues(const Flags &flags) {
+  for (const Seconds *flag :
+       {&flags.time, &flags.compileTimeout, &flags.runTimeout})
+    if (flag->getNumOccurrences() > 0 && !(*flag > 0))
+      return refuse("--" + flag->ArgStr + " must be more than 0 seconds");
+  if (flags.cache != "warm" && flags.cache != "cold")
+    return refuse("--cache must be warm or cold");
+  if (flags.noDatabase && !flags.database.empty())
+    return refuse("--db and --no-db exclude each other");
+  if (!flags.akgDim.empty() && !flags.akgRepository.empty())
+    return refuse("--akg-dim and --akg-repository exclude each other");
+  return llvm::Error::success();
+}
+
+static llvm::Error fillEvaluator(const Flags &flags,
+                                 EvaluatorOptions &options) {
+  options.compile = {.target = flags.target,
+                     .threads = flags.threads,
+                     .fastMath = flags.fastMath};
+  options.coldCache = flags.cache == "cold";
+  options.jobs = flags.jobs;
+  options.compileTimeoutSeconds = flags.compileTimeout;
+  options.runTimeoutSeconds = flags.runTimeout;
+  for (llvm::StringRef input : flags.inputs) {
+    auto [name, path] = input.split('=');
+    if (path.empty())
+      return refuse("--input '" + input + "' is not NAME=FILE");
+    options.inputFiles[name.str()] = path;
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error fillJob(const Flags &flags, TuneJob &job) {
+  job.dims.assign(flags.dims.begin(), flags.dims.end());
+  if (flags.trials.getNumOccurrences() > 0)
+    job.trials = flags.trials;
+  if (flags.time.getNumOccurrences() > 0)
+    job.seconds = flags.time;
+  job.seed = flags.seed;
+  job.knobs.assign(flags.knobs.begin(), flags.knobs.end());
+  job.akgDim = flags.akgDim;
+  job.akgRepositoryPath = flags.akgRepository;
+  job.databasePath = flags.database;
+  job.useDatabase = !flags.noDatabase;
+  job.retune = flags.retune;
+  if (llvm::Error error = parseSearchKind(flags.tuner).moveInto(job.tuner))
+    return error;
+  return fillEvaluator(flags, job.evaluator);
+}
+
+llvm::Expected<Command> parseCommand(int argc, char **argv) {
+  Flags flags;
+  cl::HideUnrelatedOptions(
+      {&flags.code, &flags.search, &flags.measuring, &flags.results});
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
+  cl::ParseCommandLineOptions(
+      argc, argv, "Finds the fastest schedules of kernels and stores them\n");
+
+  Command command;
+  command.paths.assign(flags.paths.begin(), flags.paths.end());
+  command.schedules = flags.schedules;
+  command.jsonPath = flags.json;
+  command.reportPath = flags.report;
+  if (llvm::Error error = checkValues(flags))
+    return error;
+  if (llvm::Error error = getAction(flags).moveInto(command.action))
+    return error;
+  if (llvm::Error error = fillJob(flags, command.job))
+    return error;
+  return command;
+}
+
+} // namespace tileweld
