@@ -114,7 +114,9 @@ StringRef Reader::readString(const JSON &object, StringRef key, bool required) {
 ArrayRef<JSON> Reader::readList(const JSON &object, StringRef key,
                                 bool required) {
   const JSON *value = find(object, key, required);
+  // Files spell an empty list as `null` and as `{}` too.
   if (!value || value->is(Kind::Null) ||
+      (value->is(Kind::Object) && value->getMembers().empty()) ||
       !expect(*value, Kind::List, "'" + key + "'"))
     return {};
   return value->getElements();

@@ -27,6 +27,7 @@ def test_spellings_give_the_same_kernel():
         codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
         text.replace("\n", "\r\n").encode(),
         text.replace('"attr": []', '"attr": null').encode(),
+        text.replace('"attr": []', '"attr": {}').encode(),
         text.replace("8\n", "8.0\n").encode(),
         json.dumps(kernel, sort_keys=True, separators=(",", ":")).encode(),
     ]:
