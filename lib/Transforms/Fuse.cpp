@@ -47,9 +47,11 @@ static FusionOp createFusion(OpBuilder &builder, Location loc,
 }
 
 /// Replaces `ops` with a fusion. A value that the kernel returns several times
-/// is yielded as often, since each of those is a buffer to fill.
+/// is yielded as often, since each of those is a buffer to fill. A scan or a
+/// scatter fills only one, and `protectResults` copies it to the others.
 static void outline(ArrayRef<Operation *> ops) {
   llvm::SmallPtrSet<Operation *, 16> members(llvm::from_range, ops);
+  bool yieldsOnce = llvm::any_of(ops, llvm::IsaPred<ScanOp, ScatterOp>);
   SmallVector<Value> outputs;
   SmallVector<SmallVector<OpOperand *>> usesOfOutput;
   for (Operation *op : ops) {
@@ -57,7 +59,8 @@ static void outline(ArrayRef<Operation *> ops) {
     SmallVector<OpOperand *> returns;
     for (OpOperand &use : op->getUses())
       if (!members.contains(use.getOwner()))
-        (isa<func::ReturnOp>(use.getOwner()) ? returns : loads).push_back(&use);
+        (isa<func::ReturnOp>(use.getOwner()) && !yieldsOnce ? returns : loads)
+            .push_back(&use);
     llvm::sort(returns, [](OpOperand *lhs, OpOperand *rhs) {
       return lhs->getOperandNumber() < rhs->getOperandNumber();
     });
