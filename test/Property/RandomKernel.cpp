@@ -29,8 +29,8 @@ public:
 
   void generate() {
     values.push_back(addArgument(drawShape(), drawType()));
-    for (int64_t steps = 1 + random.below(random.pick({4, 8, 16})); steps > 0;
-         --steps) {
+    for (int64_t steps = 1 + random.below(random.pick({4, 8, 16, 32}));
+         steps > 0; --steps) {
       Value x = random.chance(65) ? values.back() : random.pick(values);
       values.push_back(random.chance(45) ? addPointwise(x) : addStructure(x));
     }
@@ -399,6 +399,7 @@ Trial makeRandomTrial(MLIRContext &context, uint64_t seed) {
       trial.dims.push_back(random.chance(6) ? 0 : random.pick(kSizes));
   }
   KernelGenerator(kernel, random, trial.dims).generate();
+  trial.hasExtremeInputs = random.chance(25);
   return trial;
 }
 

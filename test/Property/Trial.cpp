@@ -2,13 +2,16 @@
 
 #include "Random.h"
 
+#include "tileweld/Dialect/TW/Kernel.h"
 #include "tileweld/Driver/Check.h"
 #include "tileweld/Driver/Compile.h"
+#include "tileweld/Reference/Interpreter.h"
 #include "tileweld/Schedule/ScheduleSpace.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 
+#include <cmath>
 #include <cstring>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +24,31 @@ namespace {
 constexpr unsigned kTimeoutSeconds = 300;
 constexpr int kScheduleDraws = 200;
 
+/// Sizes that a person may write but no knob offers. Null if they do not fit.
+ScheduleAttr drawOddSchedule(const ScheduleSpace &space, Random &random) {
+  ScheduleAttr usual = space.getSchedule(space.getDefaultPoint());
+  SmallVector<int64_t> tile;
+  SmallVector<int64_t> vector;
+  while (std::ssize(tile) < usual.getTile().size()) {
+    vector.push_back(random.pick({1, 1, 1, 2, 3, 4, 5, 8, 12, 16}));
+    tile.push_back(vector.back() * random.pick({0, 0, 1, 2, 3, 7}));
+  }
+  Builder builder(usual.getContext());
+  int64_t block = random.chance(20) ? random.pick({1, 3, 8, 48}) : 0;
+  bool keep = random.chance(30);
+  bool stream = random.chance(25);
+  auto schedule = ScheduleAttr::get(
+      usual.getContext(), builder.getDenseI64ArrayAttr(tile),
+      builder.getDenseI64ArrayAttr(vector), block, keep, stream,
+      random.pick({0, 0, 1000}), usual.getThreads(), usual.getStage());
+  return llvm::errorToBool(space.verify(schedule)) ? nullptr : schedule;
+}
+
 ScheduleAttr drawSchedule(const ScheduleSpace &space, Random &random) {
+  if (random.chance(40))
+    for (int draw = 0; draw < kScheduleDraws; ++draw)
+      if (ScheduleAttr schedule = drawOddSchedule(space, random))
+        return schedule;
   for (int draw = 0; draw < kScheduleDraws; ++draw) {
     SchedulePoint point;
     for (const Knob &knob : space.getKnobs())
@@ -51,6 +78,42 @@ LogicalResult attachSchedules(const Trial &trial, raw_ostream &report) {
   return success();
 }
 
+void addExtremes(Tensor &input, Random &random) {
+  constexpr double kInf = std::numeric_limits<double>::infinity();
+  auto signBit = static_cast<int64_t>(
+      uint64_t{1} << (8 * getByteWidth(input.getType()) - 1));
+  for (int64_t i = random.below(4); i < input.getNumElements();
+       i += 1 + random.below(24)) {
+    if (isFloat(input.getType()))
+      input.setFromDouble(i,
+                          random.pick({0.0, -0.0, 1.0, -2.0, 2.5, kInf, -kInf,
+                                       std::nan(""), 6e4, -3e38, 1e-7, 1e-40}));
+    else
+      input.setFromInteger(
+          i, random.pick<int64_t>({-1, -7, 100, signBit, ~signBit}));
+  }
+}
+
+FailureOr<ReferenceCase> makeCase(const Trial &trial) {
+  func::FuncOp kernel = getKernel(*trial.module);
+  FailureOr<ReferenceCase> drawn =
+      makeReferenceCase(kernel, {.dims = trial.dims});
+  if (failed(drawn) || !trial.hasExtremeInputs)
+    return drawn;
+  Random random(0);
+  for (Tensor &input : drawn->inputs)
+    addExtremes(input, random);
+  FailureOr<std::vector<Bounds>> bounds =
+      boundResults(kernel, drawn->inputs, trial.dims);
+  if (failed(bounds))
+    return failure();
+  auto expected = drawn->results.begin();
+  for (auto [index, result] : llvm::enumerate(*bounds))
+    if (!isFakeResult(kernel, index))
+      (expected++)->bounds = std::move(result);
+  return drawn;
+}
+
 LogicalResult buildAndCheck(const Trial &trial, raw_ostream &report) {
   ModuleOp module = *trial.module;
   ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &error) {
@@ -68,8 +131,7 @@ LogicalResult buildAndCheck(const Trial &trial, raw_ostream &report) {
 
   CompileOptions options{
       .target = trial.target, .threads = trial.threads, .verifyEach = true};
-  FailureOr<ReferenceCase> reference =
-      makeReferenceCase(module, {.dims = trial.dims});
+  FailureOr<ReferenceCase> reference = makeCase(trial);
   if (failed(reference) || failed(prepareKernel(module, options)) ||
       failed(attachSchedules(trial, report)))
     return failure();

@@ -18,6 +18,8 @@ struct Trial {
   unsigned threads = 1;
   /// Picks each fusion's schedule; 0 picks the default.
   uint64_t scheduleSeed = 0;
+  /// Whether some inputs are NaN, infinite, zero or at their type's limits.
+  bool hasExtremeInputs = false;
 };
 
 struct Outcome {

@@ -52,6 +52,10 @@ void reportFailure(Trial &trial, uint64_t seed, const Flags &flags) {
   llvm::raw_string_ostream stream(text);
   for (llvm::StringRef line : llvm::split(command, '\n'))
     stream << "// " << line << '\n';
+  if (trial.hasExtremeInputs)
+    stream
+        << "// With extreme inputs, as in: random-kernels --kernels 1 --seed "
+        << seed << '\n';
   getKernel(*trial.module).print(stream);
   llvm::outs() << text << "\n\n";
   llvm::outs().flush();

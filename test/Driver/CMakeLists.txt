@@ -1,0 +1,1 @@
+add_tileweld_unittest(driver-tests USES TileweldDriver)
