@@ -3,7 +3,7 @@
 
 import numpy as np
 from harness import compile_kernel
-from kernel_json import Graph, check_sizes, constant, integers, run_tests, uniform, wide
+from kernel_json import Graph, check_sizes, constant, integers, run_tests, translate, uniform, wide
 from scipy import special
 
 SIZES = [(3, 5), (1, 1), (37, 64), (130, 259)]
@@ -68,6 +68,12 @@ def test_a_reshape_splits_a_symbol():
         graph.op("Reshape", [x], x.reshape(-1, 4), shape=[-1, 4])
 
     check_sizes(build, [(4,), (76,)])
+
+
+def test_a_split_of_huge_extents_does_not_overflow():
+    x = {"data_type": "float32", "shape": [2**35, -1]}
+    kernel = {"name": "Reshape", "op": "k", "attr": [{"name": "shape", "value": [2**31 - 1, -1]}], "input_desc": [[x]]}
+    assert "(s0 * 34359738368) floordiv 2147483647" in translate(kernel)
 
 
 def test_images_of_any_size():

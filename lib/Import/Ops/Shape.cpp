@@ -40,11 +40,9 @@ static Shape fillOpen(const PartialShape &partial, const Extent &value) {
 
 /// For a symbolic count that the caller promises to be divisible.
 static TensorExpr reshapeUnchecked(TensorExpr x, const Shape &shape) {
-  MLIRContext *context = x.getContext();
-  AffineExpr index = getAffineConstantExpr(0, context);
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    index = index * extent.toExpr(context) + getAffineDimExpr(axis, context);
-  return x.reshape(getNumElements(x.getValue())).view(shape, index);
+  return x.reshape(getNumElements(x.getValue()))
+      .slice(getProduct(shape))
+      .reshape(shape);
 }
 
 static Results importReshapeTo(OpContext &op, PartialShape target) {
