@@ -1,0 +1,6 @@
+add_tileweld_tool(tuning-benchmark USES TileweldDriver)
+set_target_properties(tuning-benchmark PROPERTIES EXCLUDE_FROM_ALL ON)
+add_dependencies(tuning-benchmark tileweld-compile tileweld-run)
+if(TARGET tileweld-test-programs)
+  add_dependencies(tileweld-test-programs tuning-benchmark)
+endif()

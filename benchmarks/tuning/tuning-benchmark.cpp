@@ -1,0 +1,96 @@
+// How many trials each search needs. docs/tuning.md has the method.
+
+#include "Table.h"
+
+#include "tileweld/Driver/Tune.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+#include <chrono>
+
+using namespace tileweld;
+namespace cl = llvm::cl;
+
+namespace {
+
+enum class Step : uint8_t { Build, Record, Replay };
+
+struct Flags {
+  cl::OptionCategory category{"Options"};
+  cl::opt<Step> step{
+      cl::Required, cl::cat(category), cl::desc("Step:"),
+      cl::values(
+          clEnumValN(Step::Build, "build", "Only compile, ahead of --record"),
+          clEnumValN(Step::Record, "record", "Time the schedules"),
+          clEnumValN(Step::Replay, "replay", "Run the searches on the times"))};
+  cl::list<std::string> paths{cl::Positional, cl::OneOrMore, cl::cat(category),
+                              cl::desc("<kernel, folder or .txt list>...")};
+  cl::opt<std::string> folder{"tables", cl::Required, cl::cat(category),
+                              cl::desc("The folder of the tables")};
+  cl::opt<unsigned> schedules{"schedules", cl::init(1000), cl::cat(category),
+                              cl::desc("The most schedules in a table")};
+  cl::opt<double> seconds{
+      "time", cl::init(1e9), cl::cat(category),
+      cl::desc("Stop after so many seconds; a rerun goes on")};
+  cl::opt<unsigned> runs{"runs", cl::init(30), cl::cat(category),
+                         cl::desc("Replays of each search on each table")};
+  cl::opt<double> noise{"noise", cl::init(0.03), cl::cat(category),
+                        cl::desc("The relative spread of one sample")};
+  cl::list<std::string> searches{
+      "searches", cl::CommaSeparated, cl::cat(category),
+      cl::desc("Tuners; NAME+warm has first tuned the other kernels")};
+};
+
+llvm::Error recordAll(std::vector<Table> &tables, const Flags &flags) {
+  auto start = std::chrono::steady_clock::now();
+  for (Table &table : tables) {
+    std::chrono::duration<double> spent =
+        std::chrono::steady_clock::now() - start;
+    llvm::Expected<bool> isDone =
+        record(table, flags.seconds - spent.count(), flags.step == Step::Build);
+    if (!isDone)
+      return llvm::createFileError(table.kernelPath, isDone.takeError());
+    llvm::outs() << table.kernelPath << ": " << table.getFamily().space.size()
+                 << " schedules, " << (*isDone ? "done\n" : "unfinished\n");
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error run(const Flags &flags) {
+  if (flags.runs == 0 || flags.schedules == 0)
+    return llvm::createStringError("--runs and --schedules must be positive");
+  llvm::Expected<std::vector<std::string>> kernels = findKernels(flags.paths);
+  if (!kernels)
+    return kernels.takeError();
+  std::vector<Table> tables;
+  for (const std::string &kernel : *kernels) {
+    llvm::Expected<Table> table =
+        Table::open(kernel, flags.folder, flags.schedules);
+    if (!table)
+      return table.takeError();
+    tables.push_back(std::move(*table));
+  }
+  if (flags.step != Step::Replay)
+    return recordAll(tables, flags);
+  ReplayOptions options{
+      flags.runs, flags.noise, {flags.searches.begin(), flags.searches.end()}};
+  if (options.searches.empty())
+    options.searches = {"model", "model+warm", "ga", "rl", "rl+warm", "random"};
+  return replay(tables, options);
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Replays the searches on tables of real times\n");
+  llvm::Error error = run(flags);
+  if (!error)
+    return 0;
+  llvm::errs() << llvm::toString(std::move(error)) << "\n";
+  return 1;
+}
