@@ -92,8 +92,15 @@ void describeBuild(Manifest &manifest, ModuleOp module,
 LogicalResult prepareKernel(ModuleOp module, const CompileOptions &options) {
   if (getFusions(module).empty())
     return runPipeline(module, options, buildFusionPipeline);
+  auto isUnwritten = [&](OpOperand &use) {
+    return isa<func::ReturnOp>(use.getOwner()) &&
+           (isFakeResult(getKernel(module), use.getOperandNumber()) ||
+            getNumElements(use.get()) == Extent(0));
+  };
+  // `tw-fuse` leaves a constant for each result that is fake or empty.
   for (Operation &op : getKernel(module).front().without_terminator())
-    if (!isa<FusionOp>(op))
+    if (!isa<FusionOp>(op) &&
+        !(isa<ConstantOp>(op) && llvm::all_of(op.getUses(), isUnwritten)))
       return op.emitOpError(
           "is outside the kernel's fusions; fuse all ops or none");
   return success();

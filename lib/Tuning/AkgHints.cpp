@@ -44,21 +44,20 @@ llvm::Expected<TilingHint> parseAkgDim(llvm::StringRef dim) {
 }
 
 /// The outer sizes decide; the inner ones, mostly 1, count only where given.
-static double getMisfit(ScheduleAttr schedule, llvm::ArrayRef<AxisHint> axes) {
+static double getMisfit(ScheduleAttr schedule, llvm::ArrayRef<int64_t> extents,
+                        llvm::ArrayRef<AxisHint> axes) {
   auto between = [](double a, double b) { return std::abs(std::log(a / b)); };
   llvm::ArrayRef<int64_t> tile = schedule.getTile().asArrayRef();
   llvm::ArrayRef<int64_t> vector = schedule.getVector().asArrayRef();
-  // A loop that is not cut is like any large tile.
-  constexpr double kWholeLoop = 1024;
+
   double misfit = 0;
   for (size_t loop = tile.size(); loop-- > 0 && !axes.empty();) {
     // The outermost loop stands for all the axes that are left.
     double outer = 1;
     for (const AxisHint &axis : loop == 0 ? axes : axes.take_back())
       outer *= static_cast<double>(axis.outer);
-    misfit += between(tile[loop] == 0 ? std::max(kWholeLoop, outer)
-                                      : static_cast<double>(tile[loop]),
-                      outer);
+    misfit += between(
+        static_cast<double>(tile[loop] ? tile[loop] : extents[loop]), outer);
     if (axes.back().inner > 1)
       misfit += between(static_cast<double>(vector[loop]),
                         static_cast<double>(axes.back().inner)) /
@@ -68,18 +67,32 @@ static double getMisfit(ScheduleAttr schedule, llvm::ArrayRef<AxisHint> axes) {
   return misfit;
 }
 
+/// Near enough: a loop is about twice as long as its largest partial tile.
+static std::vector<int64_t>
+guessExtents(llvm::ArrayRef<ScheduleAttr> schedules) {
+  std::vector<int64_t> extents(schedules.front().getTile().size(), 1);
+  for (ScheduleAttr schedule : schedules)
+    for (auto [extent, tile] :
+         llvm::zip_equal(extents, schedule.getTile().asArrayRef()))
+      extent = std::max(extent, 2 * tile);
+  return extents;
+}
+
 void seedFromHint(TuningProblem &problem, const TilingHint &hint,
                   mlir::MLIRContext *context) {
+  if (hint.empty())
+    return;
   for (Family &family : problem.families) {
     std::vector<CandidateId> ranked = family.space.rankByEstimate();
     std::vector<ScheduleAttr> schedules;
     for (CandidateId id = 0; id < family.space.size(); ++id)
       schedules.push_back(parseSchedule(family.space[id].schedule, context));
+    std::vector<int64_t> extents = guessExtents(schedules);
     std::vector<CandidateId> seeds;
     for (const std::vector<AxisHint> &axes : hint)
       seeds.push_back(
           *std::ranges::min_element(ranked, {}, [&](CandidateId id) {
-            return getMisfit(schedules[id], axes);
+            return getMisfit(schedules[id], extents, axes);
           }));
     family.start.seeds.insert(family.start.seeds.begin(), seeds.begin(),
                               seeds.end());

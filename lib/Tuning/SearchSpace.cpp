@@ -7,8 +7,9 @@
 
 namespace tileweld {
 
-/// Listing costs microseconds a point, so this many take less than one build.
-constexpr unsigned kMaxListedPoints = 1 << 14;
+/// Listing costs microseconds a point, so this many take about as long as a
+/// batch.
+constexpr unsigned kMaxListedPoints = 1 << 15;
 
 SchedulePoint applySettings(llvm::ArrayRef<Knob> knobs, SchedulePoint point,
                             const KnobSettings &settings) {

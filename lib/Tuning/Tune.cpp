@@ -37,7 +37,7 @@ llvm::Error TunePass::run(mlir::func::FuncOp kernel) {
   if (!factory)
     return llvm::createStringError("the pass was made without an evaluator");
   if (!llvm::all_of(kernel.getOps(),
-                    llvm::IsaPred<FusionOp, mlir::func::ReturnOp>))
+                    llvm::IsaPred<FusionOp, ConstantOp, mlir::func::ReturnOp>))
     return llvm::createStringError("it is not fused; run tw-fuse first");
   auto problem = TuningProblem::create(kernel, *description, *knobs);
   if (mlir::failed(problem))

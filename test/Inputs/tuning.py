@@ -47,7 +47,7 @@ def explain(kernel, *words, **options):
 
 def read_records(path, kind=None):
     records = [json.loads(line) for line in Path(path).read_text().splitlines()]
-    return [record for record in records if kind in (None, record["kind"])]
+    return [record for record in records if kind in (None, record.get("kind"))]
 
 
 def write_records(path, records):

@@ -19,9 +19,9 @@ assert [record["kind"] for record in records] == ["trial"] * 4 + ["winner", "pol
 
 # Which candidate wins depends on the machine, so the test appoints one.
 space = run("tileweld-tune", kernel, "--print-space", "--threads=1").stdout
-assert re.search(r"knob prefetch: .*\b2048\b", space) and "(default 2048)" not in space
-chosen = re.sub(r"(, prefetch = \d+)?>", ", prefetch = 2048>", records[0]["schedule"])
-winner = records[4] | {"gain": True, "fusions": [{"schedule": chosen, "knobs": {"prefetch": 2048}}]}
+assert re.search(r"knob prefetch: .*\b512\b", space) and "(default 512)" not in space
+chosen = re.sub(r"(, prefetch = \d+)?>", ", prefetch = 512>", records[0]["schedule"])
+winner = records[4] | {"gain": True, "fusions": [{"schedule": chosen, "knobs": {"prefetch": 512}}]}
 write_records("new/db.jsonl", [*records, winner])
 
 
@@ -40,7 +40,7 @@ for flag in ("--no-db", "--fast-math", "--db=none.jsonl"):
 assert "the default" in run("tileweld-compile", kernel, "-o", "out.so", "--explain", "--threads=3").stdout
 assert get_origin(op="add") == get_origin(rows=2000) == "the default"
 assert get_origin(rows=150).startswith("borrowed from the tuned shape 96x1001")
-assert "prefetch = 2048" in get_schedule()
+assert "prefetch = 512" in get_schedule()
 explain("other.mlir", "--require-tuned", status=1)
 assert get_origin(factor=3.0).startswith("borrowed")
 
