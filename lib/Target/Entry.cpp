@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Support/xxhash.h"
 
 namespace tileweld {
@@ -65,21 +66,16 @@ public:
     return launch;
   }
 
+  /// Each stage jumps to the next, so a call of a tiny kernel builds no frame.
   void addExportedEntry(llvm::Function *launch) {
+    if (!manifest.symbols.empty())
+      launch = addExtentsCheck(launch);
+    if (llvm::Function *check = addProcessorCheck(module, manifest.features))
+      launch = addOneTimeCheck(check, launch);
     llvm::Function *entry =
         startFunction(manifest.entry, builder.getInt32Ty(), 3);
     entry->setLinkage(llvm::Function::ExternalLinkage);
-    llvm::Value *dims = entry->getArg(1);
-    if (llvm::Function *check = addProcessorCheck(module, manifest.features))
-      checkProcessorOnce(check);
-    if (!manifest.symbols.empty()) {
-      llvm::Value *bytes =
-          builder.CreateCall(addWorkspaceQuery(module, manifest), dims);
-      failUnless(builder.CreateIsNotNeg(bytes), EntryStatus::BadExtents);
-    }
-    llvm::CallInst *call = builder.CreateCall(launch, {entry->getArg(0), dims});
-    call->setTailCall();
-    builder.CreateRet(call);
+    jumpTo(launch);
   }
 
 private:
@@ -139,25 +135,55 @@ private:
     builder.SetInsertPoint(success);
   }
 
+  /// Passes the current function's `args` and `dims` on to `next`.
+  void jumpTo(llvm::Function *next) {
+    llvm::Function *current = builder.GetInsertBlock()->getParent();
+    llvm::CallInst *call =
+        builder.CreateCall(next, {current->getArg(0), current->getArg(1)});
+    call->setTailCall();
+    builder.CreateRet(call);
+  }
+
+  llvm::Function *addExtentsCheck(llvm::Function *launch) {
+    llvm::Function *query = addWorkspaceQuery(module, manifest);
+    llvm::Function *checked =
+        startFunction("tw.check_extents", builder.getInt32Ty(), 2);
+    failUnless(
+        builder.CreateIsNotNeg(builder.CreateCall(query, checked->getArg(1))),
+        EntryStatus::BadExtents);
+    jumpTo(launch);
+    return checked;
+  }
+
   /// In a virtual machine each `cpuid` takes longer than a small kernel does.
-  void checkProcessorOnce(llvm::Function *check) {
-    check->addFnAttr(llvm::Attribute::Cold);
+  llvm::Function *addOneTimeCheck(llvm::Function *check,
+                                  llvm::Function *launch) {
     auto *passed = llvm::cast<llvm::GlobalVariable>(
         module.getOrInsertGlobal("tw.processor_passed", builder.getInt32Ty()));
     passed->setLinkage(llvm::GlobalValue::InternalLinkage);
     passed->setInitializer(builder.getInt32(0));
 
-    llvm::BasicBlock *first = addBlock();
-    llvm::BasicBlock *done = addBlock();
-    llvm::LoadInst *load = builder.CreateLoad(builder.getInt32Ty(), passed);
-    load->setAtomic(llvm::AtomicOrdering::Monotonic);
-    builder.CreateCondBr(builder.CreateIsNull(load), first, done);
-    builder.SetInsertPoint(first);
+    llvm::Function *firstCall =
+        startFunction("tw.first_call", builder.getInt32Ty(), 2);
+    firstCall->addFnAttr(llvm::Attribute::Cold);
     failUnless(builder.CreateCall(check), EntryStatus::UnsupportedProcessor);
     builder.CreateStore(builder.getInt32(1), passed)
         ->setAtomic(llvm::AtomicOrdering::Monotonic);
-    builder.CreateBr(done);
-    builder.SetInsertPoint(done);
+    jumpTo(launch);
+
+    llvm::Function *dispatch =
+        startFunction("tw.dispatch", builder.getInt32Ty(), 2);
+    dispatch->addFnAttr(llvm::Attribute::AlwaysInline);
+    llvm::BasicBlock *first = addBlock();
+    llvm::BasicBlock *later = addBlock();
+    llvm::LoadInst *load = builder.CreateLoad(builder.getInt32Ty(), passed);
+    load->setAtomic(llvm::AtomicOrdering::Monotonic);
+    builder.CreateCondBr(builder.CreateIsNull(load), first, later);
+    builder.SetInsertPoint(first);
+    jumpTo(firstCall);
+    builder.SetInsertPoint(later);
+    jumpTo(launch);
+    return dispatch;
   }
 
   llvm::Module &module;
@@ -181,6 +207,20 @@ void specializeFunctions(llvm::Module &module, const Manifest &manifest) {
     // Most AVX-512 CPUs would otherwise get each vector as two halves.
     function.addFnAttr("prefer-vector-width", "512");
   }
+}
+
+/// A call costs as much as the whole of a tiny kernel.
+void inlineOnlyTask(llvm::Function &kernel) {
+  llvm::SmallVector<llvm::Function *> tasks;
+  for (llvm::Instruction &instruction : llvm::instructions(kernel))
+    if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction))
+      if (llvm::Function *callee = call->getCalledFunction();
+          callee && !callee->isDeclaration())
+        tasks.push_back(callee);
+  if (tasks.size() != 1)
+    return;
+  tasks.front()->removeFnAttr(llvm::Attribute::NoInline);
+  tasks.front()->addFnAttr(llvm::Attribute::AlwaysInline);
 }
 
 } // namespace
@@ -208,6 +248,8 @@ llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
     if (!value.isDeclaration())
       value.setLinkage(llvm::GlobalValue::InternalLinkage);
   kernel->addFnAttr(llvm::Attribute::AlwaysInline);
+  if (!isParallel)
+    inlineOnlyTask(*kernel);
 
   llvm::Function *launch = isParallel ? builder.addParallelLaunch(kernel)
                                       : builder.addSerialLaunch(kernel);
