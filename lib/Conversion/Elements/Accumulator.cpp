@@ -19,6 +19,12 @@ TypedAttr Accumulator::getIdentity(Type type) const {
   return tileweld::getIdentity(kind, type);
 }
 
+TypedAttr Accumulator::getPadding(Type type) const {
+  if (kind == CombiningKind::Sum && type.isFloat())
+    return FloatAttr::get(type, -0.0);
+  return getIdentity(type);
+}
+
 Value Accumulator::splatIdentity(Type type, int64_t lanes) const {
   return builder.splat(getIdentity(type), lanes);
 }
@@ -42,7 +48,7 @@ Value Accumulator::combine(Value total, Value term) const {
 Value Accumulator::collapse(Value vector, MutableArrayRef<int64_t> box,
                             unsigned axis) const {
   bool isWide = getElementTypeOrSelf(vector) == wideType;
-  TypedAttr identity = getIdentity(isWide ? wideType : elementType);
+  TypedAttr identity = getPadding(isWide ? wideType : elementType);
   while (box[axis] > 1) {
     SmallVector<int64_t> half(box);
     half[axis] = static_cast<int64_t>(llvm::bit_ceil<uint64_t>(box[axis]) / 2);

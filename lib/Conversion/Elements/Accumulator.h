@@ -19,6 +19,8 @@ public:
   mlir::Type getWideType() const { return wideType; }
 
   mlir::TypedAttr getIdentity(mlir::Type type) const;
+  /// An identity that LLVM can fold away: for a sum that is -0, not 0.
+  mlir::TypedAttr getPadding(mlir::Type type) const;
   mlir::Value splatIdentity(mlir::Type type, int64_t lanes) const;
   /// Combines `term` into `total`, widening it first if `total` is wider.
   mlir::Value combine(mlir::Value total, mlir::Value term) const;

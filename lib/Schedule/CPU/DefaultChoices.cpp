@@ -26,7 +26,8 @@ static void chooseStep(const NestProfile &profile, Choices &choices) {
   int64_t native = profile.registerLanes;
   bool isLong = profile.nest.getOps().size() > 64;
   choices.lanes = isLong ? native : 2 * native;
-  if (!profile.reduced.empty() && !isLong)
+  // Cheap steps are mostly loop overhead, and accumulators must overlap.
+  if (profile.costPerElement <= 4 || (!profile.reduced.empty() && !isLong))
     choices.lanes = 4 * native;
   if (profile.contracts) {
     choices.lanes = profile.reducesColumns ? 2 * native : native;
@@ -35,6 +36,12 @@ static void chooseStep(const NestProfile &profile, Choices &choices) {
   if (profile.transposes) {
     choices.lanes = isLong ? 4 : 8;
     choices.rows = isLong ? 4 : 16;
+    // Whole cache lines on both sides, and few enough rows for the TLB.
+    if (profile.reduced.empty() && profile.costPerElement <= 6 &&
+        profile.getExtent(profile.laneLoops.back()) >= 64) {
+      choices.lanes = 16;
+      choices.span = 64;
+    }
   }
 }
 
