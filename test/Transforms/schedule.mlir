@@ -36,3 +36,15 @@ func.func @given_schedule_stays(%x: tensor<100xf32>) -> tensor<100xf32> {
   } -> tensor<100xf32>
   return %y : tensor<100xf32>
 }
+
+// -----
+
+// Each half fits in the cache, but the kernel does not.
+// CHECK-LABEL: @independent_fusions_share_the_cache
+// CHECK-COUNT-2: stream = true
+func.func @independent_fusions_share_the_cache(%x: tensor<3000000xf32>, %y: tensor<3000001xf32>)
+    -> (tensor<3000000xf32>, tensor<3000001xf32>) {
+  %a = tw.neg %x : tensor<3000000xf32>
+  %b = tw.neg %y : tensor<3000001xf32>
+  return %a, %b : tensor<3000000xf32>, tensor<3000001xf32>
+}

@@ -50,6 +50,9 @@ struct NestProfile {
   int64_t numReduced;
   int64_t bytesRead;
   int64_t bytesWritten;
+  /// The bytes that compete for the cache: the nest's own, or for one that only
+  /// writes results of the kernel, all of the kernel's arguments.
+  int64_t footprint;
   /// `getOpCost`, summed for each element of the nest.
   double costPerElement;
 

@@ -53,7 +53,7 @@ static double getRun(const NestProfile &profile, ArrayRef<unsigned> loops,
 }
 
 Geometry::Geometry(const NestProfile &profile, const Tiling &tiling)
-    : footprint(static_cast<double>(profile.bytesRead + profile.bytesWritten)) {
+    : footprint(static_cast<double>(profile.footprint)) {
   const LoopNest &nest = profile.nest;
   auto all = llvm::to_vector(llvm::seq<unsigned>(nest.getLoops().size()));
   auto registerLanes = static_cast<double>(profile.registerLanes);

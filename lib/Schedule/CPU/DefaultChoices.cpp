@@ -65,7 +65,7 @@ static void chooseTasks(const NestProfile &profile, Choices &choices) {
 }
 
 static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
-  int64_t footprint = profile.bytesRead + profile.bytesWritten;
+  int64_t footprint = profile.footprint;
   int64_t cache = profile.target.lastLevelBytes;
   bool walksInOrder = profile.nest.getShape() != LoopShape::Scan &&
                       profile.nest.getShape() != LoopShape::Scatter &&

@@ -1,6 +1,7 @@
 #include "Choices.h"
 
 #include "tileweld/Analysis/Cost.h"
+#include "tileweld/Dialect/TW/Kernel.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -27,6 +28,28 @@ static bool multipliesBroadcasts(const LoopNest &nest) {
   });
 }
 
+static int64_t getFootprint(const LoopNest &nest, int64_t ownBytes) {
+  // Keeps a kernel of very many tiny fusions from taking quadratic time.
+  constexpr int64_t kMinBytes = 64 << 10;
+  Operation *fusion =
+      nest.getOutputs().front().value.getParentRegion()->getParentOp();
+  auto kernel = dyn_cast<func::FuncOp>(fusion->getParentOp());
+  if (!kernel || ownBytes < kMinBytes ||
+      !llvm::all_of(fusion->getUsers(), llvm::IsaPred<func::ReturnOp>))
+    return ownBytes;
+  int64_t bytes = 0;
+  auto add = [&](Type tensor) {
+    Extent size = getProduct(getShape(tensor)) * getElementBytes(tensor);
+    bytes = std::min(bytes + std::min(size.estimate(), kMaxTensorBytes),
+                     kMaxTensorBytes);
+  };
+  llvm::for_each(kernel.getArgumentTypes(), add);
+  for (auto [index, result] : llvm::enumerate(kernel.getResultTypes()))
+    if (!isFakeResult(kernel, index) && !getUpdatedArgument(kernel, index))
+      add(result);
+  return std::max(bytes, ownBytes);
+}
+
 NestProfile::NestProfile(const LoopNest &nest, const TargetDescription &target)
     : nest(nest), target(target), parallel(nest.getParallelLoops()),
       reduced(nest.getReducedLoops()), contracts(multipliesBroadcasts(nest)),
@@ -34,6 +57,7 @@ NestProfile::NestProfile(const LoopNest &nest, const TargetDescription &target)
       numParallel(nest.getIterations(parallel).estimate()),
       numReduced(nest.getIterations(reduced).estimate()),
       bytesRead(getBytesRead(nest)), bytesWritten(getBytesWritten(nest)),
+      footprint(getFootprint(nest, bytesRead + bytesWritten)),
       costPerElement(getArithmeticCost(nest) / getElements()) {
   ArrayRef<Loop> loops = nest.getLoops();
   isStatic = llvm::all_of(
