@@ -31,8 +31,8 @@ static bool multipliesBroadcasts(const LoopNest &nest) {
 static int64_t getFootprint(const LoopNest &nest, int64_t ownBytes) {
   // Keeps a kernel of very many tiny fusions from taking quadratic time.
   constexpr int64_t kMinBytes = 64 << 10;
-  Operation *fusion =
-      nest.getOutputs().front().value.getParentRegion()->getParentOp();
+  Value output = nest.getOutputs().front().value;
+  Operation *fusion = output.getParentRegion()->getParentOp();
   auto kernel = dyn_cast<func::FuncOp>(fusion->getParentOp());
   if (!kernel || ownBytes < kMinBytes ||
       !llvm::all_of(fusion->getUsers(), llvm::IsaPred<func::ReturnOp>))
