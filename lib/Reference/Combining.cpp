@@ -144,8 +144,10 @@ void combineReals(const Step &step, CombiningKind kind, const Storage &result) {
   if (kind == CombiningKind::Product)
     return run(ProductCombiner{format});
   if (kind == CombiningKind::Max)
-    return run(ExactCombiner{Real{-kInfinity, -kInfinity}, &RealFormat::max});
-  run(ExactCombiner{Real{kInfinity, kInfinity}, &RealFormat::min});
+    return run(ExactCombiner{Real{-kInfinity, -kInfinity},
+                             [&](Real x, Real y) { return format.max(x, y); }});
+  run(ExactCombiner{Real{kInfinity, kInfinity},
+                    [&](Real x, Real y) { return format.min(x, y); }});
 }
 
 void combineWholes(const Step &step, CombiningKind kind,

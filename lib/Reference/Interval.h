@@ -92,11 +92,11 @@ public:
     return round({lower(x.low, ulps), -lower(-x.high, ulps)});
   }
 
-  static Real max(Real x, Real y) {
-    return spanCorners(x, y, [](double a, double b) { return std::max(a, b); });
+  Real max(Real x, Real y) const {
+    return pick(x, y, [](double a, double b) { return std::max(a, b); });
   }
-  static Real min(Real x, Real y) {
-    return spanCorners(x, y, [](double a, double b) { return std::min(a, b); });
+  Real min(Real x, Real y) const {
+    return pick(x, y, [](double a, double b) { return std::min(a, b); });
   }
 
   Leeway leeway;
@@ -111,6 +111,13 @@ private:
     epsilon = std::numeric_limits<T>::epsilon();
     smallestNormal = std::numeric_limits<T>::min();
     largest = std::numeric_limits<T>::max();
+  }
+
+  template <typename Function>
+  Real pick(Real x, Real y, Function function) const {
+    if (leeway == Leeway::FastMath && (x.isNan() || y.isNan()))
+      return Real::anything();
+    return spanCorners(x, y, function);
   }
 
   double lower(double value, double ulps) const {

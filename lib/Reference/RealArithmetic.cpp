@@ -12,8 +12,7 @@ namespace tileweld::reference {
 namespace {
 
 constexpr double kFunctionUlps = 5;
-constexpr double kFastFunctionUlps = 1024;
-constexpr double kFastDivisionUlps = 8;
+constexpr double kFastDivisionUlps = 2;
 
 using Unary = double (*)(double);
 
@@ -74,10 +73,7 @@ class Rules : public RealFormat {
 public:
   using RealFormat::RealFormat;
 
-  Real approximate(Real x) const {
-    return roundWithin(x, leeway == Leeway::FastMath ? kFastFunctionUlps
-                                                     : kFunctionUlps);
-  }
+  Real approximate(Real x) const { return roundWithin(x, kFunctionUlps); }
 
   Real add(Real x, Real y) const {
     return round(settle({x.low + y.low, x.high + y.high}));
@@ -115,9 +111,11 @@ public:
                                       : round(exact);
   }
 
-  Real squareRoot(Real x) const {
-    Real exact = spanEnds(x, std::sqrt);
-    return leeway == Leeway::FastMath ? approximate(exact) : round(exact);
+  Real logarithm(Real x) const {
+    if (leeway == Leeway::FastMath &&
+        !(x.low >= smallestNormal && x.high <= largest))
+      return Real::anything();
+    return approximate(spanEnds(x, std::log));
   }
 
   Real inverseSquareRoot(Real x) const {
@@ -177,7 +175,6 @@ Unary getMonotonicFunction(Operation *op) {
   return TypeSwitch<Operation *, Unary>(op)
       .Case([](ExpOp) -> Unary { return std::exp; })
       .Case([](Expm1Op) -> Unary { return std::expm1; })
-      .Case([](LogOp) -> Unary { return std::log; })
       .Case([](Log1pOp) -> Unary { return std::log1p; })
       .Case([](TanhOp) -> Unary { return std::tanh; })
       .Case([](ErfOp) -> Unary { return std::erf; })
@@ -219,8 +216,10 @@ ArrayPtr evaluateUnary(const Step &step, ElementType type, const Rules &rules) {
       .Case([&](SinOp) { return wave(std::sin); })
       .Case([&](CosOp) { return wave(std::cos); })
       .Case([&](SqrtOp) {
-        return map([=](Real x) { return rules.squareRoot(x); });
+        return map([=](Real x) { return rules.round(spanEnds(x, std::sqrt)); });
       })
+      .Case(
+          [&](LogOp) { return map(std::bind_front(&Rules::logarithm, rules)); })
       .Case([&](RsqrtOp) {
         return map([=](Real x) { return rules.inverseSquareRoot(x); });
       })
@@ -259,8 +258,12 @@ ArrayPtr evaluateBinary(const Step &step, ElementType type,
       .Case([&](Atan2Op) { return map(std::bind_front(&Rules::angle, rules)); })
       .Case([&](RemOp) { return modulo(std::fmod); })
       .Case([&](FloorModOp) { return modulo(floorModulo); })
-      .Case([&](MaxOp) { return map(Rules::max); })
-      .Case([&](MinOp) { return map(Rules::min); })
+      .Case([&](MaxOp) {
+        return map([=](Real x, Real y) { return rules.max(x, y); });
+      })
+      .Case([&](MinOp) {
+        return map([=](Real x, Real y) { return rules.min(x, y); });
+      })
       .DefaultUnreachable("unknown binary op on floats");
 }
 

@@ -45,6 +45,14 @@ TEST(Bounds, NanMustBeNan) {
   EXPECT_FALSE(accepts(bounds, 0));
 }
 
+TEST(Bounds, FastMathMayUseAReciprocal) {
+  TestKernel kernel(wrap("%x: tensor<f32>, %y: tensor<f32>", "tensor<f32>",
+                         "%r = tw.div %x, %y : tensor<f32>"));
+  float inexact = 41 * (1.0F / 41);
+  EXPECT_FALSE(accepts(kernel.bound({{41}, {41}}), inexact));
+  EXPECT_TRUE(accepts(kernel.bound({{41}, {41}}, /*fastMath=*/true), inexact));
+}
+
 TEST(Bounds, ProductMayBeFused) {
   Bounds bounds = boundScalars(
       "tensor<f32>",

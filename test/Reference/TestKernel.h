@@ -52,8 +52,9 @@ public:
     return getValues(get(interpret(function, makeInputs(lists), dims))[0]);
   }
 
-  Bounds bound(const std::vector<Values> &lists) const {
-    return std::move(get(boundResults(function, makeInputs(lists), dims))[0]);
+  Bounds bound(const std::vector<Values> &lists, bool fastMath = false) const {
+    return std::move(
+        get(boundResults(function, makeInputs(lists), dims, fastMath))[0]);
   }
 
   ReferenceCase makeCase() const {
