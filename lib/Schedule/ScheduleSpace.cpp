@@ -1,6 +1,7 @@
 #include "tileweld/Schedule/ScheduleSpace.h"
 
 #include "CPU/Space.h"
+#include "GPU/Space.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -10,5 +11,7 @@ ScheduleSpace::create(FusionOp fusion, const TargetDescription &target) {
   FailureOr<LoopNest> nest = LoopNest::analyze(fusion);
   if (failed(nest))
     return failure();
+  if (target.isGPU())
+    return cuda::createSpace(std::move(*nest), target, fusion.getContext());
   return cpu::createSpace(std::move(*nest), target, fusion.getContext());
 }

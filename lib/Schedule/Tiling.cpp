@@ -1,9 +1,11 @@
 #include "tileweld/Schedule/Tiling.h"
 
+#include "Misfit.h"
+
 #include "tileweld/Analysis/RowPasses.h"
+#include "tileweld/Schedule/BlockTiling.h"
 
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -60,12 +62,6 @@ Extent Tiling::getPartialStride() const {
   AffineExpr rows =
       nest.getIterations(nest.getParallelLoops()).toExpr(schedule.getContext());
   return Extent::fromExpr(rows.ceilDiv(kPadding) * kPadding);
-}
-
-template <typename... Args>
-static llvm::Error misfit(const char *format, Args &&...args) {
-  return llvm::createStringError(
-      llvm::formatv(format, std::forward<Args>(args)...));
 }
 
 static llvm::Error verifySizes(const Tiling &tiling) {
@@ -131,10 +127,11 @@ llvm::Error Tiling::verify(const LoopNest &nest, ScheduleAttr schedule) {
     return misfit("it has sizes for {0} loops, but the fusion has {1}",
                   schedule.getTile().size(), nest.getLoops().size());
   Tiling tiling(nest, schedule);
-  for (auto check : {verifySizes, verifyReducedLoops, verifyKeep})
+  for (auto check : {verifySizes, verifyReducedLoops})
     if (llvm::Error error = check(tiling))
       return error;
-  return llvm::Error::success();
+  return schedule.getThreads() ? BlockTiling(tiling).verify()
+                               : verifyKeep(tiling);
 }
 
 LogicalResult Tiling::verify(const LoopNest &nest, ScheduleAttr schedule,

@@ -1,5 +1,6 @@
 #include "Space.h"
 
+#include "../Misfit.h"
 #include "CostModel.h"
 
 #include "tileweld/Analysis/RowPasses.h"
@@ -36,6 +37,8 @@ public:
   }
 
   llvm::Error verify(ScheduleAttr schedule) const override {
+    if (schedule.getThreads())
+      return misfit("it has `threads`, so it is for a GPU");
     return Tiling::verify(nest, schedule);
   }
   double estimateSeconds(ScheduleAttr schedule) const override {

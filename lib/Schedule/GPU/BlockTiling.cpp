@@ -1,0 +1,216 @@
+#include "tileweld/Schedule/BlockTiling.h"
+
+#include "../Misfit.h"
+
+#include "tileweld/Analysis/RowPasses.h"
+
+#include <bit>
+#include <numeric>
+
+using namespace mlir;
+using namespace tileweld;
+
+constexpr int64_t kBankBytes = 4;
+
+static LoopList getLoopsFrom(const LoopNest &nest, unsigned first) {
+  return llvm::to_vector<4>(llvm::seq<unsigned>(first, nest.getLoops().size()));
+}
+
+static bool hasRows(const LoopNest &nest) {
+  return llvm::is_contained({LoopShape::Reduce, LoopShape::RowProgram},
+                            nest.getShape());
+}
+
+static int64_t alignToAccess(int64_t bytes) {
+  return llvm::divideCeilSigned(bytes, kMaxAccessBytes) * kMaxAccessBytes;
+}
+
+bool tileweld::isTransposed(const LoopNest &nest, const Indexed &access) {
+  return access.loops.size() > 1 && nest.spansAllLoops(access.loops) &&
+         access.loops.back() != nest.getLoops().size() - 1;
+}
+
+int64_t BlockTiling::getThreads(ArrayRef<unsigned> loops) const {
+  Extent threads;
+  for (unsigned loop : loops)
+    threads = threads * tiling.getSchedule().getThreads()[loop];
+  return threads.getFactor();
+}
+
+int64_t BlockTiling::getWorkingThreads() const {
+  return getThreads(getLoopsFrom(nest, 0));
+}
+
+int64_t BlockTiling::getBlockSize() const {
+  return static_cast<int64_t>(
+      llvm::PowerOf2Ceil(std::max(getWorkingThreads(), kWarpSize)));
+}
+
+int64_t BlockTiling::getThreadStride(unsigned loop) const {
+  return getThreads(getLoopsFrom(nest, loop + 1));
+}
+
+std::optional<int64_t> BlockTiling::getSpan(unsigned loop) const {
+  if (std::optional<int64_t> size = tiling.getTileSize(loop))
+    return size;
+  const Extent &extent = nest.getLoops()[loop].extent;
+  return extent.isStatic() ? std::optional(extent.getFactor()) : std::nullopt;
+}
+
+std::optional<int64_t> BlockTiling::getSteps(ArrayRef<unsigned> loops) const {
+  Extent steps;
+  for (unsigned loop : loops) {
+    std::optional<int64_t> span = getSpan(loop);
+    if (!span)
+      return std::nullopt;
+    steps = steps * llvm::divideCeilSigned(*span, getThreads(loop) *
+                                                      tiling.getWidth(loop));
+  }
+  return steps.getFactor();
+}
+
+bool BlockTiling::combinesThreads() const {
+  return hasRows(nest) && getThreads(nest.getReducedLoops()) > 1;
+}
+
+int64_t BlockTiling::getRowBits() const {
+  int64_t bits = 0;
+  for (unsigned loop : nest.getReducedLoops())
+    bits |= (getThreads(loop) - 1) * getThreadStride(loop);
+  return bits;
+}
+
+int64_t BlockTiling::getExchangeBytes(const NestOp &reduction) const {
+  if (getRowBits() < kWarpSize)
+    return 0;
+  int shuffles = std::popcount<uint64_t>(getRowBits() % kWarpSize);
+  return alignToAccess((getBlockSize() >> shuffles) *
+                       tiling.getLanes(reduction.loops) *
+                       getElementBytes(reduction.getResult().getType()));
+}
+
+/// With rows of an even number of banks, a column would crowd into a few of
+/// them. With an odd number, it has one element in each.
+static int64_t padRow(int64_t elements, int64_t elementBytes) {
+  int64_t perBank = std::max<int64_t>(kBankBytes / elementBytes, 1);
+  return (llvm::divideCeilSigned(elements, perBank) | 1) * perBank;
+}
+
+StagedAccess BlockTiling::planStaging(bool isOutput, size_t index,
+                                      int64_t beginBytes) const {
+  const auto &[tensor, loops] =
+      (isOutput ? nest.getOutputs() : nest.getLoads())[index];
+  int64_t bytes = getElementBytes(tensor.getType());
+  SmallVector<int64_t> sizes = llvm::map_to_vector(
+      loops, [&](unsigned loop) { return getSpan(loop).value_or(0); });
+  SmallVector<int64_t> padded = sizes;
+  padded.back() = padRow(sizes.back(), bytes);
+  int64_t extent = nest.getLoops()[loops.back()].extent.getFactor();
+  int64_t width =
+      std::gcd(kMaxAccessBytes / bytes, std::gcd(sizes.back(), extent));
+
+  Extent total = bytes;
+  for (int64_t size : padded)
+    total = total * size;
+  int64_t endBytes =
+      beginBytes + alignToAccess(std::min(total.getFactor(), kMaxTensorBytes));
+  return {isOutput, index, sizes, padded, width, beginBytes, endBytes};
+}
+
+SmallVector<StagedAccess> BlockTiling::getStagedAccesses() const {
+  SmallVector<StagedAccess> staged;
+  if (!tiling.getSchedule().getStage())
+    return staged;
+  for (bool isOutput : {false, true})
+    for (auto [index, access] :
+         llvm::enumerate(isOutput ? nest.getOutputs() : nest.getLoads()))
+      if (isTransposed(nest, access))
+        staged.push_back(planStaging(
+            isOutput, index, staged.empty() ? 0 : staged.back().endBytes));
+  return staged;
+}
+
+int64_t BlockTiling::getSharedBytes() const {
+  if (SmallVector<StagedAccess> staged = getStagedAccesses(); !staged.empty())
+    return staged.back().endBytes;
+  if (!combinesThreads())
+    return 0;
+  int64_t most = 0;
+  for (const RowPass &pass : planRowPasses(nest)) {
+    int64_t total = 0;
+    for (const NestOp *reduction : pass.reductions) {
+      most = std::max(most, getExchangeBytes(*reduction));
+      total += getExchangeBytes(*reduction);
+    }
+    // Reductions that do not fit side by side take turns.
+    most = std::max(most, std::min(total, kMaxSharedBytes));
+  }
+  return most;
+}
+
+llvm::Error BlockTiling::verifyThreads() const {
+  int64_t threads = getWorkingThreads();
+  if (threads > kMaxBlockThreads)
+    return misfit("a block has {0} threads, but at most {1} are allowed",
+                  threads, kMaxBlockThreads);
+  if (nest.getShape() == LoopShape::Scan &&
+      getThreads(nest.getReducedLoops()) != 1)
+    return misfit("a scan runs in order, so its reduced loops need 1 thread");
+  if (combinesThreads() && threads != getBlockSize())
+    return misfit("threads share rows, so their count must be a power of two "
+                  "and at least {0}, not {1}",
+                  kWarpSize, threads);
+  if (!hasRows(nest))
+    return llvm::Error::success();
+  // All threads of a block must reach the same barriers and shuffles.
+  for (unsigned loop : nest.getParallelLoops())
+    if (tiling.hasTail(loop))
+      return misfit("vector size {0} must divide loop {1}, as that loop "
+                    "is outside a reduction",
+                    tiling.getWidth(loop), loop);
+  return llvm::Error::success();
+}
+
+llvm::Error BlockTiling::verifyKeep() const {
+  if (!tiling.getSchedule().getKeep())
+    return llvm::Error::success();
+  if (nest.getShape() != LoopShape::RowProgram)
+    return misfit("only a row program can keep values");
+  LoopList reduced = nest.getReducedLoops();
+  std::optional<int64_t> steps = getSteps(reduced);
+  if (!steps || llvm::any_of(reduced, [&](unsigned loop) {
+        return tiling.hasTail(loop);
+      }))
+    return misfit("a kept row must be a known number of whole vectors");
+  Extent elements = Extent(*steps) * tiling.getLanes(getLoopsFrom(nest, 0));
+  if (elements.getFactor() > kMaxKeptElements)
+    return misfit(
+        "a thread would keep {0} elements, but at most {1} are allowed",
+        elements.getFactor(), kMaxKeptElements);
+  return llvm::Error::success();
+}
+
+llvm::Error BlockTiling::verifyStage() const {
+  if (!tiling.getSchedule().getStage())
+    return llvm::Error::success();
+  if (nest.getShape() != LoopShape::Transpose)
+    return misfit("only a transpose can be staged");
+  if (!getSteps(getLoopsFrom(nest, 0)))
+    return misfit("a staged tile needs a size for each symbolic loop");
+  return llvm::Error::success();
+}
+
+llvm::Error BlockTiling::verify() const {
+  ScheduleAttr schedule = tiling.getSchedule();
+  if (schedule.getBlock() || schedule.getStream() || schedule.getPrefetch())
+    return misfit("a GPU has no use for `block`, `stream` or `prefetch`");
+  for (auto check : {&BlockTiling::verifyThreads, &BlockTiling::verifyKeep,
+                     &BlockTiling::verifyStage})
+    if (llvm::Error error = (this->*check)())
+      return error;
+  if (getSharedBytes() > kMaxSharedBytes)
+    return misfit("a block needs {0} bytes of shared memory, but at most {1} "
+                  "are allowed; try a smaller tile or vector",
+                  getSharedBytes(), kMaxSharedBytes);
+  return llvm::Error::success();
+}

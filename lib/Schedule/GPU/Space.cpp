@@ -1,0 +1,111 @@
+#include "Space.h"
+
+#include "../Misfit.h"
+#include "CostModel.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cuda;
+
+namespace {
+
+class Space final : public ScheduleSpace {
+public:
+  Space(LoopNest loopNest, TargetDescription description, MLIRContext *context)
+      : nest(std::move(loopNest)), target(std::move(description)),
+        profile(nest, target), context(context), defaults(findLegalDefaults()) {
+    declareKnobs();
+  }
+
+  ArrayRef<Knob> getKnobs() const override { return knobs; }
+
+  SchedulePoint getDefaultPoint() const override {
+    SchedulePoint point;
+    for (auto [knob, field] : llvm::zip_equal(knobs, fields))
+      point.push_back(llvm::find(knob.values, defaults.*field) -
+                      knob.values.begin());
+    return point;
+  }
+
+  ScheduleAttr getSchedule(const SchedulePoint &point) const override {
+    Choices choices = defaults;
+    for (auto [knob, field, position] : llvm::zip_equal(knobs, fields, point))
+      choices.*field = knob.values[position];
+    return buildIfLegal(choices);
+  }
+
+  llvm::Error verify(ScheduleAttr schedule) const override {
+    if (!schedule.getThreads())
+      return misfit("it has no `threads`, so it is for a CPU");
+    return Tiling::verify(nest, schedule);
+  }
+  double estimateSeconds(ScheduleAttr schedule) const override {
+    return cuda::estimateSeconds(profile, Tiling(nest, schedule));
+  }
+  std::vector<float> getFeatures(ScheduleAttr schedule) const override {
+    return cuda::getFeatures(profile, Tiling(nest, schedule));
+  }
+  StringRef getShapeName() const override { return getName(nest.getShape()); }
+  std::string describeLoops() const override { return nest.describeLoops(); }
+  int64_t getBytesMoved() const override {
+    return profile.bytesRead + profile.bytesWritten;
+  }
+
+private:
+  ScheduleAttr buildIfLegal(const Choices &choices) const {
+    ScheduleAttr schedule = buildSchedule(profile, choices, context);
+    return llvm::errorToBool(verify(schedule)) ? nullptr : schedule;
+  }
+
+  Choices findLegalDefaults() const {
+    Choices choices = getDefaultChoices(profile);
+    if (!buildIfLegal(choices))
+      choices.keep = choices.stage = 0;
+    return choices;
+  }
+
+  void declare(StringRef name, int64_t Choices::*field,
+               SmallVector<int64_t> values) {
+    values.push_back(defaults.*field);
+    llvm::sort(values);
+    values.erase(llvm::unique(values), values.end());
+    knobs.push_back({name.str(), std::move(values)});
+    fields.push_back(field);
+  }
+
+  /// The one place that says what can be tuned for each loop shape.
+  void declareKnobs() {
+    LoopShape shape = nest.getShape();
+    declare("threads", &Choices::threads, {64, 128, 256, 512, 1024});
+    declare("lanes", &Choices::lanes, {1, 2, 4, 8, 16});
+    if (!profile.parallel.empty())
+      declare("steps", &Choices::steps, {1, 2, 4, 8});
+    if (shape == LoopShape::Transpose) {
+      declare("side", &Choices::side, {16, 32, 64});
+      declare("stage", &Choices::stage, {0, 1});
+    }
+    if (profile.reduced.empty() || shape == LoopShape::Scan)
+      return;
+    declare("team", &Choices::team, {1, 4, 8, 16, 32, 64, 128, 256, 512, 1024});
+    if (shape == LoopShape::Reduce)
+      declare("chunk", &Choices::chunk, {0, 4, 8, 16, 32, 64, 256});
+    if (shape == LoopShape::RowProgram)
+      declare("keep", &Choices::keep, {0, 1});
+  }
+
+  LoopNest nest;
+  TargetDescription target;
+  NestProfile profile;
+  MLIRContext *context;
+  Choices defaults;
+  SmallVector<Knob> knobs;
+  SmallVector<int64_t Choices::*> fields;
+};
+
+} // namespace
+
+std::unique_ptr<ScheduleSpace>
+cuda::createSpace(LoopNest nest, const TargetDescription &target,
+                  MLIRContext *context) {
+  return std::make_unique<Space>(std::move(nest), target, context);
+}
