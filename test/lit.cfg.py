@@ -36,3 +36,9 @@ config.substitutions += [
 config.available_features.add(platform.machine())
 if lit_config.params.get("slow"):
     config.available_features.add("slow")
+
+# The toolkit serves only for further checks of the GPU code.
+cuda = os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+config.substitutions.append(("%{cuda}", cuda))
+if all(os.path.exists(os.path.join(cuda, part)) for part in ("bin/ptxas", "include/cuda.h", "nvvm/libdevice")):
+    config.available_features.add("cuda")

@@ -1,4 +1,5 @@
 #include "CPU/Emitters.h"
+#include "Elements/TileAnalysis.h"
 
 #include "tileweld/Conversion/Passes.h"
 
@@ -18,35 +19,11 @@ namespace tileweld {
 using namespace mlir;
 using namespace tileweld;
 
-/// Checks what the op's verifier cannot, because it takes the loop analysis.
-static LogicalResult verifyAgainstNest(TileOp tile, const Tiling &tiling) {
-  const LoopNest &nest = tiling.getNest();
-  if (tile.getOffsets().size() != nest.getLoops().size())
-    return tile.emitOpError("needs an offset for each of its ")
-           << nest.getLoops().size() << " loops";
-  if (tiling.usesPartials() == (tile.getPart() == TilePart::Whole))
-    return tile.emitOpError(
-        "must be `whole` unless its schedule splits or blocks a reduction");
-  SmallVector<Type> partials;
-  if (tiling.usesPartials())
-    for (const NestOp *reduction : nest.getReductions())
-      partials.push_back(getStorageType(getAccumulatorType(reduction->op)));
-  if (partials != llvm::map_to_vector(tile.getPartials(), [](Value buffer) {
-        return getElementTypeOrSelf(buffer);
-      }))
-    return tile.emitOpError("needs partials with elements (")
-           << partials << ")";
-  return success();
-}
-
 static LogicalResult emitTile(TileOp tile, const TargetDescription &target) {
-  FailureOr<LoopNest> nest = LoopNest::analyze(tile);
-  if (failed(nest) || failed(Tiling::verify(*nest, tile.getSchedule(), tile)))
+  FailureOr<LoopNest> nest = analyzeTile(tile, /*isForGPU=*/false);
+  if (failed(nest))
     return failure();
   Tiling tiling(*nest, tile.getSchedule());
-  if (failed(verifyAgainstNest(tile, tiling)))
-    return failure();
-
   IndexBuilder builder(tile, tile.getSymbols());
   TileContext context{tile, *nest, tiling, target, builder};
   switch (nest->getShape()) {

@@ -94,6 +94,7 @@ LogicalResult convert(ModuleOp module) {
   LLVMTypeConverter converter(context, options);
   LLVMConversionTarget target(*context);
   target.addLegalOp<ModuleOp>();
+  target.addLegalDialect("nvvm");
 
   ConversionConfig config;
   config.allowPatternRollback = false;

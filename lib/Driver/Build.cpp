@@ -1,5 +1,7 @@
 // The stages between a loaded kernel and its artifacts.
 
+#include "Launches.h"
+
 #include "tileweld/Dialect/TW/Kernel.h"
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Driver/Pipelines.h"
@@ -18,32 +20,6 @@ runPipeline(ModuleOp module, const CompileOptions &options,
   passes.enableVerifier(options.verifyEach);
   build(passes, options);
   return passes.run(module);
-}
-
-SizeExpr toSizeExpr(AffineExpr expr) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return {SizeExpr::Kind::Constant, constant.getValue()};
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
-    return {SizeExpr::Kind::Symbol, symbol.getPosition()};
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  auto combine = [&](SizeExpr::Kind kind) {
-    SizeExpr size{kind};
-    size.operands.push_back(toSizeExpr(binary.getLHS()));
-    size.operands.push_back(toSizeExpr(binary.getRHS()));
-    return size;
-  };
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return combine(SizeExpr::Kind::Add);
-  case AffineExprKind::Mul:
-    return combine(SizeExpr::Kind::Mul);
-  case AffineExprKind::FloorDiv:
-    return combine(SizeExpr::Kind::FloorDiv);
-  case AffineExprKind::CeilDiv:
-    return combine(SizeExpr::Kind::CeilDiv);
-  default:
-    return combine(SizeExpr::Kind::Mod);
-  }
 }
 
 ElementType getHostType(Type type) {
@@ -81,10 +57,30 @@ void describeBuild(Manifest &manifest, ModuleOp module,
   manifest.features = target.features;
   manifest.threads = target.threads;
   manifest.fastMath = options.fastMath;
+  manifest.isEmulated = options.emulate;
   for (FusionOp fusion : getFusions(module)) {
     llvm::raw_string_ostream text(manifest.schedules.emplace_back());
     text << Attribute(fusion.getScheduleAttr());
   }
+}
+
+FailureOr<Artifacts> buildForGPU(ModuleOp module, Manifest manifest,
+                                 const CompileOptions &options) {
+  Location location = getKernel(module).getLoc();
+  if (options.emulate) {
+    auto host = TargetDescription::lookup("native");
+    if (!host)
+      return emitError(location, llvm::toString(host.takeError()));
+    manifest.features = host->features;
+  }
+  std::vector<GPULaunch> launches = describeLaunches(getKernel(module));
+  if (failed(runPipeline(module, options, buildEmissionPipeline)))
+    return failure();
+  llvm::Expected<Artifacts> artifacts =
+      buildGPULibrary(module, std::move(manifest), launches);
+  if (!artifacts)
+    return emitError(location, llvm::toString(artifacts.takeError()));
+  return std::move(*artifacts);
 }
 
 } // namespace
@@ -150,6 +146,8 @@ FailureOr<Artifacts> buildKernel(ModuleOp module,
       toSizeExpr(kernel->getAttrOfType<AffineMapAttr>(kWorkspaceBytesAttr)
                      .getValue()
                      .getResult(0));
+  if (target->isGPU())
+    return buildForGPU(module, std::move(manifest), options);
 
   if (failed(runPipeline(module, options, buildEmissionPipeline)))
     return failure();

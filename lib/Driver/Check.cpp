@@ -67,6 +67,8 @@ Error callInChild(const Artifacts &artifacts, ArrayRef<GuardedBuffer> buffers,
                              strsignal(WTERMSIG(status)));
   if (WEXITSTATUS(status) == static_cast<int>(EntryStatus::BadExtents))
     return createStringError("the kernel refuses these sizes");
+  if (WEXITSTATUS(status) == static_cast<int>(EntryStatus::EmulationFault))
+    return createStringError("the emulator stopped the kernel");
   if (WEXITSTATUS(status) != 0)
     return createStringError("this machine cannot run a library for " +
                              artifacts.manifest.cpu);

@@ -97,6 +97,13 @@ private:
             TargetDescription::lookup(job.options.target, job.options.threads)
                 .moveInto(target))))
       return failure();
+    if (job.options.emulate && !target.isGPU())
+      return emitError(file,
+                       "--emulate needs a GPU target, such as --target sm_90");
+    bool runsOnGPU = target.isGPU() && !job.options.emulate;
+    if (job.check && runsOnGPU)
+      return emitError(
+          file, "--check runs on this host, so a GPU target needs --emulate");
     if (!job.check && !job.dims.empty())
       return emitError(
           file,
@@ -105,8 +112,8 @@ private:
       return emitError(file, "name the library to write with -o DIR/NAME.so");
     if (job.libraryPath.empty())
       return success();
-    return check(
-        checkOutputPaths(job.libraryPath, {job.inputPath, database.getPath()}));
+    return check(checkOutputPaths(
+        job.libraryPath, {job.inputPath, database.getPath()}, runsOnGPU));
   }
 
   /// Leaves the fusions that get the default without a schedule.

@@ -1,6 +1,7 @@
 #include "tileweld/Driver/Pipelines.h"
 
 #include "tileweld/Conversion/Passes.h"
+#include "tileweld/Schedule/TargetDescription.h"
 #include "tileweld/Transforms/Passes.h"
 
 #include "mlir/Pass/PassOptions.h"
@@ -20,7 +21,8 @@ struct PrepareOptions : PassPipelineOptions<PrepareOptions> {
 
 struct LowerOptions : PassPipelineOptions<LowerOptions> {
   Option<std::string> target{
-      *this, "target", llvm::cl::desc("`native` or the name of an LLVM CPU"),
+      *this, "target",
+      llvm::cl::desc("`native`, an LLVM CPU, `sm_80` or `sm_90`"),
       llvm::cl::init("native")};
   Option<unsigned> threads{
       *this, "threads",
@@ -32,6 +34,13 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 void addCleanup(OpPassManager &passes) {
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
+}
+
+/// The passes report an unknown target.
+bool isForGPU(const CompileOptions &options) {
+  std::optional<TargetDescription> target = llvm::expectedToOptional(
+      TargetDescription::lookup(options.target, /*threads=*/1));
+  return target && target->isGPU();
 }
 
 } // namespace
@@ -53,13 +62,19 @@ void buildSchedulePipeline(OpPassManager &passes,
 
 void buildTaskPipeline(OpPassManager &passes, const CompileOptions &options) {
   passes.addNestedPass<func::FuncOp>(createTilePass());
-  passes.addPass(createDistributePass());
+  if (!isForGPU(options))
+    return passes.addPass(createDistributePass());
+  passes.addPass(createOutlineLaunchesPass());
+  passes.addPass(createEmitGPUTilesPass({.target = options.target}));
 }
 
 void buildEmissionPipeline(OpPassManager &passes,
                            const CompileOptions &options) {
-  passes.addNestedPass<func::FuncOp>(
-      createEmitTilesPass({.target = options.target}));
+  if (isForGPU(options))
+    passes.addPass(createLowerToNVVMPass());
+  else
+    passes.addNestedPass<func::FuncOp>(
+        createEmitTilesPass({.target = options.target}));
   passes.addPass(createExpandMathPass(
       {.target = options.target, .fastMath = options.fastMath}));
   passes.addPass(createLowerToLLVMPass());

@@ -117,7 +117,12 @@ Result<KernelLibrary> KernelLibrary::load(const std::filesystem::path &path,
 }
 
 Status KernelLibrary::run(const KernelArguments &arguments) const {
-  int32_t status = call(arguments);
+  if (manifest.runsOnGPU())
+    return Fault{"a library for " + manifest.cpu + " needs tensors on a GPU"};
+  return explain(call(arguments));
+}
+
+Status KernelLibrary::explain(int32_t status) const {
   if (status == static_cast<int32_t>(EntryStatus::Success))
     return {};
   if (status == static_cast<int32_t>(EntryStatus::UnsupportedProcessor))
@@ -125,6 +130,10 @@ Status KernelLibrary::run(const KernelArguments &arguments) const {
                  "; compile for another --target"};
   if (status == static_cast<int32_t>(EntryStatus::BadExtents))
     return Fault{"a symbolic extent is negative or too large"};
+  if (status == static_cast<int32_t>(EntryStatus::NoDriver))
+    return Fault{"there is no driver for CUDA 12.0 or later"};
+  if (status == static_cast<int32_t>(EntryStatus::EmulationFault))
+    return Fault{"the emulator stopped the kernel"};
   return Fault{"the kernel returned " + std::to_string(status)};
 }
 

@@ -70,6 +70,8 @@ public:
     manifest.cpu = getString(target, "cpu");
     manifest.features = getStrings(target, "features");
     manifest.threads = getInteger(target, "threads");
+    if (manifest.isForGPU())
+      manifest.isEmulated = get(target, "emulated", &Json::is_boolean) == true;
     manifest.fastMath = get(json, "fast_math", &Json::is_boolean) == true;
     manifest.schedules = getStrings(json, "schedules");
     if (!fault.empty())
@@ -240,6 +242,8 @@ std::string Manifest::toJson() const {
               {"threads", threads}}},
             {"fast_math", fastMath},
             {"schedules", schedules}};
+  if (isForGPU())
+    json["target"]["emulated"] = isEmulated;
   // A name from an `.mlir` file need not be UTF-8.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -5,7 +5,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-#include <array>
+#include <vector>
 
 namespace fs = std::filesystem;
 
@@ -13,10 +13,14 @@ namespace tileweld {
 namespace {
 
 /// The library comes last, so that whoever sees it finds the others.
-std::array<fs::path, 3> getPaths(llvm::StringRef libraryPath) {
+std::vector<fs::path> getPaths(llvm::StringRef libraryPath, bool hasPTX) {
   fs::path library = libraryPath.str();
-  return {getManifestPath(library), fs::path(library).replace_extension(".h"),
-          library};
+  std::vector<fs::path> paths{getManifestPath(library),
+                              fs::path(library).replace_extension(".h"),
+                              library};
+  if (hasPTX)
+    paths.insert(paths.begin(), fs::path(library).replace_extension(".ptx"));
+  return paths;
 }
 
 llvm::Error toError(const Status &status) {
@@ -27,9 +31,10 @@ llvm::Error toError(const Status &status) {
 } // namespace
 
 llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
-                             llvm::ArrayRef<std::string> inputPaths) {
+                             llvm::ArrayRef<std::string> inputPaths,
+                             bool hasPTX) {
   std::vector<fs::path> inputs(inputPaths.begin(), inputPaths.end());
-  std::array<fs::path, 3> paths = getPaths(libraryPath);
+  std::vector<fs::path> paths = getPaths(libraryPath, hasPTX);
   for (const fs::path &path : llvm::reverse(paths))
     if (llvm::Error error = toError(checkOutputPath(path, inputs)))
       return error;
@@ -41,12 +46,15 @@ llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
 
 llvm::Error writeArtifacts(const Artifacts &artifacts,
                            llvm::StringRef libraryPath) {
-  if (llvm::Error error = checkOutputPaths(libraryPath, {}))
+  bool hasPTX = !artifacts.ptx.empty();
+  if (llvm::Error error = checkOutputPaths(libraryPath, {}, hasPTX))
     return error;
-  std::array<std::string, 3> contents{artifacts.manifest.toJson(),
-                                      makeHeader(artifacts.manifest),
-                                      artifacts.library};
-  return toError(replaceFiles(getPaths(libraryPath),
+  std::vector<std::string> contents{artifacts.manifest.toJson(),
+                                    makeHeader(artifacts.manifest),
+                                    artifacts.library};
+  if (hasPTX)
+    contents.insert(contents.begin(), artifacts.ptx);
+  return toError(replaceFiles(getPaths(libraryPath, hasPTX),
                               [&](size_t index, const fs::path &path) {
                                 return writeFile(path, {contents[index]});
                               }));

@@ -135,19 +135,21 @@ private:
     builder.SetInsertPoint(success);
   }
 
-  /// Passes the current function's `args` and `dims` on to `next`.
+  /// Passes on `args`, `dims` and, if `next` takes it, `stream`.
   void jumpTo(llvm::Function *next) {
     llvm::Function *current = builder.GetInsertBlock()->getParent();
-    llvm::CallInst *call =
-        builder.CreateCall(next, {current->getArg(0), current->getArg(1)});
+    llvm::SmallVector<llvm::Value *> operands(
+        llvm::make_pointer_range(current->args()));
+    operands.truncate(next->arg_size());
+    llvm::CallInst *call = builder.CreateCall(next, operands);
     call->setTailCall();
     builder.CreateRet(call);
   }
 
   llvm::Function *addExtentsCheck(llvm::Function *launch) {
     llvm::Function *query = addWorkspaceQuery(module, manifest);
-    llvm::Function *checked =
-        startFunction("tw.check_extents", builder.getInt32Ty(), 2);
+    llvm::Function *checked = startFunction(
+        "tw.check_extents", builder.getInt32Ty(), launch->arg_size());
     failUnless(
         builder.CreateIsNotNeg(builder.CreateCall(query, checked->getArg(1))),
         EntryStatus::BadExtents);
@@ -163,8 +165,8 @@ private:
     passed->setLinkage(llvm::GlobalValue::InternalLinkage);
     passed->setInitializer(builder.getInt32(0));
 
-    llvm::Function *firstCall =
-        startFunction("tw.first_call", builder.getInt32Ty(), 2);
+    llvm::Function *firstCall = startFunction(
+        "tw.first_call", builder.getInt32Ty(), launch->arg_size());
     firstCall->addFnAttr(llvm::Attribute::Cold);
     failUnless(builder.CreateCall(check), EntryStatus::UnsupportedProcessor);
     builder.CreateStore(builder.getInt32(1), passed)
@@ -172,7 +174,7 @@ private:
     jumpTo(launch);
 
     llvm::Function *dispatch =
-        startFunction("tw.dispatch", builder.getInt32Ty(), 2);
+        startFunction("tw.dispatch", builder.getInt32Ty(), launch->arg_size());
     dispatch->addFnAttr(llvm::Attribute::AlwaysInline);
     llvm::BasicBlock *first = addBlock();
     llvm::BasicBlock *later = addBlock();
@@ -254,10 +256,15 @@ llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
   llvm::Function *launch = isParallel ? builder.addParallelLaunch(kernel)
                                       : builder.addSerialLaunch(kernel);
   specializeFunctions(module, manifest);
-  builder.addExportedEntry(launch);
+  addExportedEntry(module, manifest, launch);
+  return llvm::Error::success();
+}
+
+void addExportedEntry(llvm::Module &module, const Manifest &manifest,
+                      llvm::Function *launch) {
+  EntryBuilder(module, manifest).addExportedEntry(launch);
   for (llvm::Function &function : module)
     function.setDoesNotThrow();
-  return llvm::Error::success();
 }
 
 } // namespace tileweld

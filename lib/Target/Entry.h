@@ -15,6 +15,11 @@ namespace tileweld {
 llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
                      bool isParallel);
 
+/// Exports the entry, which makes its checks and then calls `launch` with
+/// as many of its own arguments as that takes.
+void addExportedEntry(llvm::Module &module, const Manifest &manifest,
+                      llvm::Function *launch);
+
 } // namespace tileweld
 
 #endif // TILEWELD_LIB_TARGET_ENTRY_H

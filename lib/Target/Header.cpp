@@ -80,10 +80,23 @@ std::string makeHeader(const Manifest &manifest) {
 
   os << "/* Tensors are dense and row-major, and must not overlap.\n *\n";
   printArguments(manifest, os);
-  os << " *\n * Pass null for " << (isStatic ? "dims and " : "")
-     << "stream. Returns 0 on success, "
-     << static_cast<int>(EntryStatus::UnsupportedProcessor)
-     << " if the processor\n * lacks instructions of the target";
+  if (manifest.runsOnGPU())
+    os << " *\n * These are device pointers, fastest at multiples of 16 bytes. "
+          "The work is\n"
+          " * queued on `stream`, a CUstream or cudaStream_t."
+       << (isStatic ? " Pass null for dims." : "")
+       << "\n * Returns 0 on success, "
+       << static_cast<int>(EntryStatus::NoDriver)
+       << " without a driver for CUDA 12.0 or later,\n * " << kFirstDriverError
+       << " plus the CUresult of a driver call that failed";
+  else
+    os << " *\n * Pass null for " << (isStatic ? "dims and " : "")
+       << "stream. Returns 0 on success, "
+       << static_cast<int>(EntryStatus::UnsupportedProcessor)
+       << " if the processor\n * lacks instructions of the target";
+  if (manifest.isEmulated)
+    os << ", " << static_cast<int>(EntryStatus::EmulationFault)
+       << " if the emulator finds a fault";
   if (!isStatic)
     os << ", " << static_cast<int>(EntryStatus::BadExtents)
        << " if an extent is negative or too large";

@@ -38,7 +38,7 @@ buildLibrary(mlir::ModuleOp module, const Manifest &manifest, bool isParallel) {
   llvm::Expected<std::string> object = compileToObject(*translated, **machine);
   if (!object)
     return object.takeError();
-  return linkLibrary(*object);
+  return linkLibrary({*object});
 }
 
 } // namespace tileweld

@@ -4,6 +4,7 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/InterfaceStub/ELFObjHandler.h"
 #include "llvm/InterfaceStub/IFSStub.h"
 #include "llvm/Object/ELFObjectFile.h"
@@ -20,6 +21,15 @@ namespace {
 
 constexpr llvm::StringLiteral kLibcFunctions[] = {"getauxval", "memcpy",
                                                   "memmove", "memset"};
+/// Only the launcher and the emulator of GPU code call these.
+constexpr llvm::StringLiteral kGPUHostFunctions[] = {"dprintf",
+                                                     "getenv",
+                                                     "mmap",
+                                                     "mprotect",
+                                                     "munmap",
+                                                     "pthread_mutex_lock",
+                                                     "pthread_mutex_unlock",
+                                                     "strcmp"};
 /// Each also with the suffix `f`.
 constexpr llvm::StringLiteral kLibmFunctions[] = {
     "acos",      "acosh", "asin",      "asinh", "atan",      "atan2", "atanh",
@@ -34,7 +44,10 @@ constexpr llvm::StringLiteral kLibmFunctions[] = {
 llvm::StringRef findLibrary(llvm::StringRef function) {
   if (function.starts_with("GOMP_") || function.starts_with("omp_"))
     return "libgomp.so.1";
-  if (llvm::is_contained(kLibcFunctions, function))
+  if (function == "dlopen" || function == "dlsym")
+    return "libdl.so.2";
+  if (llvm::is_contained(kLibcFunctions, function) ||
+      llvm::is_contained(kGPUHostFunctions, function))
     return "libc.so.6";
   if (llvm::is_contained(kLibmFunctions, function) ||
       (function.consume_back("f") &&
@@ -45,18 +58,27 @@ llvm::StringRef findLibrary(llvm::StringRef function) {
 
 using Stubs = std::map<llvm::StringRef, llvm::ifs::IFSStub>;
 
-/// For each library that the object calls, a stand-in with those functions.
-llvm::Expected<Stubs> makeStubs(llvm::StringRef bytes) {
-  auto object = llvm::object::ELF64LEObjectFile::create({bytes, "kernel.o"});
-  if (!object)
-    return object.takeError();
+/// For each library that the objects call, a stand-in with those functions.
+llvm::Expected<Stubs> makeStubs(llvm::ArrayRef<llvm::StringRef> objects) {
+  llvm::SetVector<llvm::StringRef> needed;
+  llvm::SetVector<llvm::StringRef> defined;
+  defined.insert("_GLOBAL_OFFSET_TABLE_");
+  uint16_t machine = 0;
+  for (llvm::StringRef bytes : objects) {
+    auto object = llvm::object::ELF64LEObjectFile::create({bytes, "kernel.o"});
+    if (!object)
+      return object.takeError();
+    machine = object->getELFFile().getHeader().e_machine;
+    for (const llvm::object::ELFSymbolRef &symbol : object->symbols()) {
+      uint32_t flags = llvm::cantFail(symbol.getFlags());
+      if (flags & llvm::object::SymbolRef::SF_Global)
+        (flags & llvm::object::SymbolRef::SF_Undefined ? needed : defined)
+            .insert(llvm::cantFail(symbol.getName()));
+    }
+  }
   Stubs stubs;
-  for (const llvm::object::ELFSymbolRef &symbol : object->symbols()) {
-    if (!(llvm::cantFail(symbol.getFlags()) &
-          llvm::object::SymbolRef::SF_Undefined))
-      continue;
-    llvm::StringRef name = llvm::cantFail(symbol.getName());
-    if (name == "_GLOBAL_OFFSET_TABLE_")
+  for (llvm::StringRef name : needed) {
+    if (defined.contains(name))
       continue;
     llvm::StringRef library = findLibrary(name);
     if (library.empty())
@@ -65,7 +87,7 @@ llvm::Expected<Stubs> makeStubs(llvm::StringRef bytes) {
           "', which is not in libc, libm or libgomp");
     llvm::ifs::IFSStub &stub = stubs[library];
     stub.SoName = library.str();
-    stub.Target.Arch = object->getELFFile().getHeader().e_machine;
+    stub.Target.Arch = machine;
     stub.Target.BitWidth = llvm::ifs::IFSBitWidthType::IFS64;
     stub.Target.Endianness = llvm::ifs::IFSEndiannessType::Little;
     stub.Symbols.emplace_back(name.str()).Type = llvm::ifs::IFSSymbolType::Func;
@@ -93,8 +115,9 @@ llvm::Error runLinker(llvm::ArrayRef<std::string> files) {
 
 } // namespace
 
-llvm::Expected<std::string> linkLibrary(llvm::StringRef object) {
-  llvm::Expected<Stubs> stubs = makeStubs(object);
+llvm::Expected<std::string>
+linkLibrary(llvm::ArrayRef<llvm::StringRef> objects) {
+  llvm::Expected<Stubs> stubs = makeStubs(objects);
   if (!stubs)
     return stubs.takeError();
 
@@ -103,13 +126,14 @@ llvm::Expected<std::string> linkLibrary(llvm::StringRef object) {
   ScratchFolder folder;
   if (Status created = folder.create(temporary.c_str()); !created)
     return llvm::createStringError(created.fault().message + " (set TMPDIR)");
-  std::string input = folder / "kernel.o";
   std::string output = folder / "kernel.so";
-  if (Status written = writeFile(input, {object}); !written)
-    return llvm::createStringError("cannot write '" + input +
-                                   "': " + written.fault().message);
-
-  llvm::SmallVector<std::string> files{"-o", output, input};
+  llvm::SmallVector<std::string> files{"-o", output};
+  for (auto [index, object] : llvm::enumerate(objects)) {
+    files.push_back(folder / (std::to_string(index) + ".o"));
+    if (Status written = writeFile(files.back(), {object}); !written)
+      return llvm::createStringError("cannot write '" + files.back() +
+                                     "': " + written.fault().message);
+  }
   for (const auto &[library, stub] : *stubs) {
     files.push_back(folder / library);
     if (llvm::Error failure = llvm::ifs::writeBinaryStub(files.back(), stub))

@@ -1,8 +1,9 @@
-// From an object file to a shared library.
+// From object files to a shared library.
 
 #ifndef TILEWELD_LIB_TARGET_LINK_H
 #define TILEWELD_LIB_TARGET_LINK_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
@@ -10,9 +11,10 @@
 
 namespace tileweld {
 
-/// Needs none of the target's libraries. Fails if the object calls a function
+/// Needs none of the target's libraries. Fails if an object calls a function
 /// that is not in libc, libm or libgomp, as the library could then not load.
-llvm::Expected<std::string> linkLibrary(llvm::StringRef object);
+llvm::Expected<std::string>
+linkLibrary(llvm::ArrayRef<llvm::StringRef> objects);
 
 } // namespace tileweld
 

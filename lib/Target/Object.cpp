@@ -72,18 +72,25 @@ llvm::ModulePassManager buildCleanupPipeline() {
   return passes;
 }
 
-void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+using PipelineBuilder =
+    llvm::function_ref<llvm::ModulePassManager(llvm::PassBuilder &)>;
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+              PipelineBuilder buildPipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraphs;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.SLPVectorization = false;
+  tuning.LoopInterleaving = false;
+  llvm::PassBuilder builder(&machine, tuning);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(callGraphs);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, callGraphs, modules);
-  buildCleanupPipeline().run(module, modules);
+  buildPipeline(builder).run(module, modules);
 }
 
 /// Without a handler, an error of the code generator ends the process.
@@ -95,6 +102,24 @@ void collectError(const llvm::DiagnosticInfo *info, void *errors) {
   info->print(printer);
 }
 
+llvm::Expected<std::string> emitCode(llvm::Module &module,
+                                     llvm::TargetMachine &machine,
+                                     llvm::CodeGenFileType kind) {
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream stream(code);
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, kind))
+    return llvm::createStringError(
+        "this LLVM cannot write code for the target");
+  std::string errors;
+  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
+  passes.run(module);
+  module.getContext().setDiagnosticHandlerCallBack(nullptr);
+  if (!errors.empty())
+    return llvm::createStringError(errors);
+  return std::string(code);
+}
+
 } // namespace
 
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
@@ -103,6 +128,13 @@ createTargetMachine(const llvm::Triple &triple) {
       triple.getArch() != llvm::Triple::aarch64)
     return llvm::createStringError("cannot build libraries for " +
                                    triple.str());
+  return createTargetMachine(triple, triple.isX86() ? "x86-64" : "generic",
+                             /*features=*/"");
+}
+
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createTargetMachine(const llvm::Triple &triple, llvm::StringRef cpu,
+                    llvm::StringRef features) {
   initializeTargets();
   std::string error;
   const llvm::Target *target =
@@ -114,28 +146,23 @@ createTargetMachine(const llvm::Triple &triple) {
   // Only instructions with the `contract` flag may fuse.
   options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple, triple.isX86() ? "x86-64" : "generic", /*Features=*/"", options,
-      llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+      triple, cpu, features, options, llvm::Reloc::PIC_, std::nullopt,
+      llvm::CodeGenOptLevel::Default));
 }
 
 llvm::Expected<std::string> compileToObject(llvm::Module &module,
                                             llvm::TargetMachine &machine) {
-  optimize(module, machine);
+  optimize(module, machine,
+           [](llvm::PassBuilder &) { return buildCleanupPipeline(); });
+  return emitCode(module, machine, llvm::CodeGenFileType::ObjectFile);
+}
 
-  llvm::SmallString<0> object;
-  llvm::raw_svector_ostream stream(object);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr,
-                                  llvm::CodeGenFileType::ObjectFile))
-    return llvm::createStringError(
-        "this LLVM cannot write objects for the target");
-  std::string errors;
-  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
-  passes.run(module);
-  module.getContext().setDiagnosticHandlerCallBack(nullptr);
-  if (!errors.empty())
-    return llvm::createStringError(errors);
-  return std::string(object);
+llvm::Expected<std::string> compileToAssembly(llvm::Module &module,
+                                              llvm::TargetMachine &machine) {
+  optimize(module, machine, [](llvm::PassBuilder &builder) {
+    return builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  });
+  return emitCode(module, machine, llvm::CodeGenFileType::AssemblyFile);
 }
 
 } // namespace tileweld

@@ -16,9 +16,17 @@ namespace tileweld {
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(const llvm::Triple &triple);
 
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+createTargetMachine(const llvm::Triple &triple, llvm::StringRef cpu,
+                    llvm::StringRef features);
+
 /// Cleans the module up, and returns the bytes of its object file.
 llvm::Expected<std::string> compileToObject(llvm::Module &module,
                                             llvm::TargetMachine &machine);
+
+/// Optimises the module as LLVM usually does, and returns its assembly text.
+llvm::Expected<std::string> compileToAssembly(llvm::Module &module,
+                                              llvm::TargetMachine &machine);
 
 } // namespace tileweld
 

@@ -88,6 +88,13 @@ private:
 
 } // namespace
 
+llvm::Value *emitSize(llvm::IRBuilder<> &builder, const SizeExpr &size,
+                      llvm::Value *dims, size_t numDims) {
+  if (size.kind == SizeExpr::Kind::Constant)
+    return builder.getInt64(size.value);
+  return SizeEmitter(builder, dims, numDims).finish(size);
+}
+
 llvm::Function *addWorkspaceQuery(llvm::Module &module,
                                   const Manifest &manifest) {
   llvm::LLVMContext &context = module.getContext();

@@ -5,6 +5,7 @@
 
 #include "tileweld/Runtime/Manifest.h"
 
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 
 namespace tileweld {
@@ -13,6 +14,10 @@ namespace tileweld {
 /// `dims` is null or gives a tensor a negative extent or more than 2^48 bytes.
 llvm::Function *addWorkspaceQuery(llvm::Module &module,
                                   const Manifest &manifest);
+
+/// The value of `size` for the extents at `dims`, or -1 if it overflows.
+llvm::Value *emitSize(llvm::IRBuilder<> &builder, const SizeExpr &size,
+                      llvm::Value *dims, size_t numDims);
 
 } // namespace tileweld
 

@@ -37,10 +37,22 @@ ScheduleAttr drawOddSchedule(const ScheduleSpace &space, Random &random) {
   int64_t block = random.chance(20) ? random.pick({1, 3, 8, 48}) : 0;
   bool keep = random.chance(30);
   bool stream = random.chance(25);
+  int64_t prefetch = random.pick({0, 0, 1000});
+  DenseI64ArrayAttr threads;
+  if (usual.getThreads()) {
+    SmallVector<int64_t> counts;
+    for (int64_t &size : tile) {
+      counts.push_back(random.pick({1, 1, 2, 3, 4, 7, 8, 16, 32, 64, 256}));
+      size *= random.chance(60) ? counts.back() : 1;
+    }
+    threads = builder.getDenseI64ArrayAttr(counts);
+    block = prefetch = 0;
+    stream = false;
+  }
   auto schedule = ScheduleAttr::get(
       usual.getContext(), builder.getDenseI64ArrayAttr(tile),
-      builder.getDenseI64ArrayAttr(vector), block, keep, stream,
-      random.pick({0, 0, 1000}), usual.getThreads(), usual.getStage());
+      builder.getDenseI64ArrayAttr(vector), block, keep, stream, prefetch,
+      threads, threads && random.chance(50));
   return llvm::errorToBool(space.verify(schedule)) ? nullptr : schedule;
 }
 
@@ -121,6 +133,10 @@ LogicalResult buildAndCheck(const Trial &trial, raw_ostream &report) {
   });
   report << "--check --verify-each --no-db --target " << trial.target
          << " --threads " << trial.threads << ' ';
+  bool emulate =
+      llvm::cantFail(TargetDescription::lookup(trial.target)).isGPU();
+  if (emulate)
+    report << "--emulate ";
   if (!trial.dims.empty()) {
     report << "--dims ";
     llvm::interleave(trial.dims, report, ",");
@@ -129,8 +145,10 @@ LogicalResult buildAndCheck(const Trial &trial, raw_ostream &report) {
   if (failed(verify(module)))
     return failure();
 
-  CompileOptions options{
-      .target = trial.target, .threads = trial.threads, .verifyEach = true};
+  CompileOptions options{.target = trial.target,
+                         .threads = trial.threads,
+                         .verifyEach = true,
+                         .emulate = emulate};
   FailureOr<ReferenceCase> reference = makeCase(trial);
   if (failed(reference) || failed(prepareKernel(module, options)) ||
       failed(attachSchedules(trial, report)))

@@ -23,8 +23,9 @@ struct Flags {
       cl::desc("Random schedules for each, beside the default")};
   cl::opt<unsigned> maxFailures{"max-failures", cl::init(3),
                                 cl::desc("Stop after this many")};
-  cl::opt<std::string> target{"target", cl::init("native"),
-                              cl::desc("A CPU whose code this host runs")};
+  cl::opt<std::string> target{
+      "target", cl::init("native"),
+      cl::desc("A CPU whose code this host runs, or a GPU to emulate")};
   cl::opt<std::string> folder{"failures", cl::Required,
                               cl::desc("The folder for failing kernels")};
   cl::opt<std::string> forbidden{

@@ -26,7 +26,11 @@ struct Flags {
       cl::desc("The library; NAME.h and NAME.manifest.json go beside it")};
   cl::opt<std::string> target{
       "target", cl::init("native"), cl::cat(category), cl::value_desc("cpu"),
-      cl::desc("'native' (default) or an LLVM CPU, such as x86-64-v3")};
+      cl::desc(
+          "'native' (default), an LLVM CPU such as x86-64-v3, sm_80 or sm_90")};
+  cl::opt<bool> emulate{
+      "emulate", cl::cat(category),
+      cl::desc("Build a GPU target's code to run on this host, for checking")};
   cl::opt<unsigned> threads{
       "threads", cl::cat(category), cl::value_desc("n"),
       cl::desc("The threads to schedule for (default: this host's count)")};
@@ -62,7 +66,8 @@ struct Flags {
                         .threads = threads,
                         .fastMath = fastMath,
                         .explain = explain,
-                        .verifyEach = verifyEach},
+                        .verifyEach = verifyEach,
+                        .emulate = emulate},
             .schedules = schedules,
             .databasePath = database,
             .useDatabase = !noDatabase,

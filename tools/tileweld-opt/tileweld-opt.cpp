@@ -9,7 +9,9 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -24,18 +26,16 @@ int main(int argc, char **argv) {
   registerCanonicalizerPass();
   registerCSEPass();
   tileweld::registerTransformsPasses();
-  tileweld::registerDistributePass();
-  tileweld::registerEmitTilesPass();
-  tileweld::registerExpandMathPass();
-  tileweld::registerLowerToLLVMPass();
+  tileweld::registerConversionPasses();
   tileweld::registerTunePass();
   tileweld::registerPipelines();
 
   DialectRegistry registry;
-  registry.insert<tileweld::TWDialect, affine::AffineDialect,
-                  arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
-                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+  registry
+      .insert<tileweld::TWDialect, affine::AffineDialect, arith::ArithDialect,
+              func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
+              NVVM::NVVMDialect, math::MathDialect, memref::MemRefDialect,
+              scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "Runs Tileweld's passes on IR\n", registry));
 }

@@ -17,7 +17,7 @@
 namespace tileweld {
 
 struct CompileOptions {
-  /// `native` or the name of an LLVM CPU.
+  /// `native`, the name of an LLVM CPU, `sm_80` or `sm_90`.
   std::string target = "native";
   /// The threads to schedule for; 0 is this host's count.
   unsigned threads = 0;
@@ -26,6 +26,8 @@ struct CompileOptions {
   bool explain = false;
   /// Run the verifier after every pass, to find a fault of the compiler.
   bool verifyEach = false;
+  /// Build a GPU target's code to run on this host.
+  bool emulate = false;
 };
 
 // The stages report errors as diagnostics of the module's context. A context

@@ -17,7 +17,8 @@ void buildFusionPipeline(mlir::OpPassManager &passes,
 /// Gives the default to each fusion with no schedule.
 void buildSchedulePipeline(mlir::OpPassManager &passes,
                            const CompileOptions &options);
-/// From scheduled fusions to tasks shared between threads.
+/// From scheduled fusions to tasks shared between threads or, for a GPU, to
+/// launches of emitted tiles.
 void buildTaskPipeline(mlir::OpPassManager &passes,
                        const CompileOptions &options);
 /// From tasks to the LLVM dialect.

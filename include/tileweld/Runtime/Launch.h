@@ -56,11 +56,17 @@ public:
 
   const Manifest &getManifest() const { return manifest; }
 
+  /// Fails for a library that runs on a GPU, which needs `DeviceArguments`.
   Status run(const KernelArguments &arguments) const;
   /// The bare call, for timing; returns an `EntryStatus`.
   int32_t call(const KernelArguments &arguments) const {
     return entry(arguments.getPointers(), arguments.getDims().data(), nullptr);
   }
+  int32_t call(void *const *pointers, const int64_t *dims, void *stream) const {
+    return entry(pointers, dims, stream);
+  }
+  /// What a call has returned, in words.
+  Status explain(int32_t status) const;
 
 private:
   struct Unload {

@@ -24,7 +24,13 @@ enum class EntryStatus : uint8_t {
   UnsupportedProcessor = 1,
   /// `dims` is null, or holds an extent that is negative or too large.
   BadExtents = 2,
+  /// There is no CUDA driver of version 12.0 or later.
+  NoDriver = 3,
+  /// The emulator met what a GPU does not allow, and has said what.
+  EmulationFault = 4,
 };
+/// An entry returns an error of the CUDA driver as this plus the `CUresult`.
+constexpr int32_t kFirstDriverError = 1000;
 
 /// A size as a function of the kernel's symbolic extents.
 struct SizeExpr {
@@ -81,6 +87,9 @@ struct Manifest {
   static Result<Manifest> parse(std::string_view json);
   static Result<Manifest> read(const std::filesystem::path &path);
   std::string toJson() const;
+  bool isForGPU() const { return triple.starts_with("nvptx"); }
+  /// Whether the entry takes device pointers and a stream.
+  bool runsOnGPU() const { return isForGPU() && !isEmulated; }
 
   /// The kernel's name as its file gives it; any text.
   std::string name;
@@ -98,6 +107,8 @@ struct Manifest {
   /// The thread count that the schedules were made for.
   unsigned threads = 1;
   bool fastMath = false;
+  /// Whether a GPU's code is built to run on a host that has `features`.
+  bool isEmulated = false;
   /// The text of each fusion's `#tw.schedule`.
   std::vector<std::string> schedules;
 };

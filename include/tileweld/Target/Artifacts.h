@@ -17,15 +17,18 @@ struct Artifacts {
   Manifest manifest;
   /// The bytes of the shared library.
   std::string library;
+  /// The device code that the library holds, if it runs on a GPU.
+  std::string ptx = {};
 };
 
 /// Fails if `libraryPath` or a file beside it could not be written, or is one
 /// of `inputPaths`.
 llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
-                             llvm::ArrayRef<std::string> inputPaths);
+                             llvm::ArrayRef<std::string> inputPaths,
+                             bool hasPTX = false);
 
-/// Writes `NAME.so`, `NAME.h` and `NAME.manifest.json`: all of them or, leaving
-/// earlier files as they were, none.
+/// Writes `NAME.so`, `NAME.h`, `NAME.manifest.json` and any `NAME.ptx`: all of
+/// them or, leaving earlier files as they were, none.
 llvm::Error writeArtifacts(const Artifacts &artifacts,
                            llvm::StringRef libraryPath);
 

@@ -1,0 +1,74 @@
+// The part of the CUDA driver's interface that Tileweld uses, for C and C++.
+// Declaring it here spares the build the toolkit; where there is one, a test
+// compares each line with cuda.h. Every function returns 0 or an error code,
+// and an enumeration is `unsigned`.
+
+#ifndef TILEWELD_RUNTIME_CUDADRIVER_H
+#define TILEWELD_RUNTIME_CUDADRIVER_H
+
+#include <stddef.h> // NOLINT(modernize-deprecated-headers)
+
+#define TW_CUDA_LIBRARY "libcuda.so.1"
+#define TW_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL 1
+#define TW_CU_STREAM_CAPTURE_MODE_RELAXED 2
+#define TW_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE 38
+
+struct CUctx_st;
+struct CUevent_st;
+struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
+struct CUkern_st;
+struct CUlib_st;
+struct CUstream_st;
+
+/// What a kernel's library calls, as `X(symbol, parameters...)`. The oldest
+/// driver that has them all is that of CUDA 12.0.
+#define TW_CUDA_LAUNCH_FUNCTIONS(X)                                            \
+  X(cuInit, unsigned)                                                          \
+  X(cuThreadExchangeStreamCaptureMode, unsigned *)                             \
+  X(cuLibraryLoadData, struct CUlib_st **, const void *, unsigned *, void **,  \
+    unsigned, unsigned *, void **, unsigned)                                   \
+  X(cuLibraryGetKernel, struct CUkern_st **, struct CUlib_st *, const char *)  \
+  X(cuLibraryUnload, struct CUlib_st *)                                        \
+  X(cuLaunchKernel, struct CUfunc_st *, unsigned, unsigned, unsigned,          \
+    unsigned, unsigned, unsigned, unsigned, struct CUstream_st *, void **,     \
+    void **)
+
+/// What the runtime calls to run and time a library.
+#define TW_CUDA_RUNNER_FUNCTIONS(X)                                            \
+  X(cuInit, unsigned)                                                          \
+  X(cuGetErrorName, unsigned, const char **)                                   \
+  X(cuDeviceGetCount, int *)                                                   \
+  X(cuDeviceGet, int *, int)                                                   \
+  X(cuDeviceGetAttribute, int *, unsigned, int)                                \
+  X(cuDevicePrimaryCtxRetain, struct CUctx_st **, int)                         \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                         \
+  X(cuCtxSetCurrent, struct CUctx_st *)                                        \
+  X(cuMemAlloc_v2, unsigned long long *, size_t)                               \
+  X(cuMemFree_v2, unsigned long long)                                          \
+  X(cuMemcpyHtoD_v2, unsigned long long, const void *, size_t)                 \
+  X(cuMemcpyDtoH_v2, void *, unsigned long long, size_t)                       \
+  X(cuMemcpyDtoDAsync_v2, unsigned long long, unsigned long long, size_t,      \
+    struct CUstream_st *)                                                      \
+  X(cuStreamCreate, struct CUstream_st **, unsigned)                           \
+  X(cuStreamSynchronize, struct CUstream_st *)                                 \
+  X(cuStreamDestroy_v2, struct CUstream_st *)                                  \
+  X(cuStreamBeginCapture_v2, struct CUstream_st *, unsigned)                   \
+  X(cuStreamEndCapture, struct CUstream_st *, struct CUgraph_st **)            \
+  X(cuGraphInstantiateWithFlags, struct CUgraphExec_st **,                     \
+    struct CUgraph_st *, unsigned long long)                                   \
+  X(cuGraphLaunch, struct CUgraphExec_st *, struct CUstream_st *)              \
+  X(cuGraphExecDestroy, struct CUgraphExec_st *)                               \
+  X(cuGraphDestroy, struct CUgraph_st *)                                       \
+  X(cuEventCreate, struct CUevent_st **, unsigned)                             \
+  X(cuEventRecord, struct CUevent_st *, struct CUstream_st *)                  \
+  X(cuEventSynchronize, struct CUevent_st *)                                   \
+  X(cuEventElapsedTime, float *, struct CUevent_st *, struct CUevent_st *)     \
+  X(cuEventDestroy_v2, struct CUevent_st *)
+
+/// An `X` that declares a pointer to the function, under its name.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define TW_CUDA_POINTER(symbol, ...) unsigned (*symbol)(__VA_ARGS__);
+
+#endif // TILEWELD_RUNTIME_CUDADRIVER_H

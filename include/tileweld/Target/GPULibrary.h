@@ -1,0 +1,45 @@
+// From device code in the LLVM and NVVM dialects to a library that launches it.
+
+#ifndef TILEWELD_TARGET_GPULIBRARY_H
+#define TILEWELD_TARGET_GPULIBRARY_H
+
+#include "tileweld/Target/Artifacts.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tileweld {
+
+/// A buffer, which the device function takes as a rank-1 memref, or an index.
+struct LaunchParameter {
+  /// The buffer's position in `args`; empty for an index.
+  std::optional<unsigned> argument;
+  /// The index, or the bytes by which the buffer is shifted.
+  SizeExpr value;
+  bool isNoAlias = false;
+  bool isReadOnly = false;
+  /// Whether the function has accesses that need a multiple of 16 bytes.
+  bool needsAlignment = false;
+};
+
+struct GPULaunch {
+  /// The device function. Its shared memory, if any, is the global NAME_shared.
+  std::string name;
+  SizeExpr blocks;
+  int64_t threads = 0;
+  std::vector<LaunchParameter> parameters;
+};
+
+/// Builds the library that `manifest` describes, for this host. Its entry
+/// starts `launches` in order, through the CUDA driver or, if the manifest says
+/// so, in an emulator. Resets every `llvm::cl` option, as `buildLibrary` does.
+llvm::Expected<Artifacts> buildGPULibrary(mlir::ModuleOp module,
+                                          Manifest manifest,
+                                          llvm::ArrayRef<GPULaunch> launches);
+
+} // namespace tileweld
+
+#endif // TILEWELD_TARGET_GPULIBRARY_H

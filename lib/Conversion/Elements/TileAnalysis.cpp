@@ -1,0 +1,40 @@
+#include "TileAnalysis.h"
+
+#include "tileweld/Schedule/Tiling.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+/// Checks what the op's verifier cannot, because it takes the loop analysis.
+static LogicalResult verifyAgainstNest(TileOp tile, const Tiling &tiling) {
+  const LoopNest &nest = tiling.getNest();
+  if (tile.getOffsets().size() != nest.getLoops().size())
+    return tile.emitOpError("needs an offset for each of its ")
+           << nest.getLoops().size() << " loops";
+  if (tiling.usesPartials() == (tile.getPart() == TilePart::Whole))
+    return tile.emitOpError(
+        "must be `whole` unless its schedule splits or blocks a reduction");
+  SmallVector<Type> partials;
+  if (tiling.usesPartials())
+    for (const NestOp *reduction : nest.getReductions())
+      partials.push_back(getStorageType(getAccumulatorType(reduction->op)));
+  if (partials != llvm::map_to_vector(tile.getPartials(), [](Value buffer) {
+        return getElementTypeOrSelf(buffer);
+      }))
+    return tile.emitOpError("needs partials with elements (")
+           << partials << ")";
+  return success();
+}
+
+FailureOr<LoopNest> tileweld::analyzeTile(TileOp tile, bool isForGPU) {
+  ScheduleAttr schedule = tile.getSchedule();
+  if (isForGPU != static_cast<bool>(schedule.getThreads()))
+    return tile.emitError(
+        isForGPU ? "the schedule has no `threads`, so it is for a CPU"
+                 : "the schedule has `threads`, so it is for a GPU");
+  FailureOr<LoopNest> nest = LoopNest::analyze(tile);
+  if (failed(nest) || failed(Tiling::verify(*nest, schedule, tile)) ||
+      failed(verifyAgainstNest(tile, Tiling(*nest, schedule))))
+    return failure();
+  return nest;
+}

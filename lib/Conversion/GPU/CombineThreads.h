@@ -1,0 +1,20 @@
+// Combines the totals of the threads that share a row.
+
+#ifndef TILEWELD_LIB_CONVERSION_GPU_COMBINETHREADS_H
+#define TILEWELD_LIB_CONVERSION_GPU_COMBINETHREADS_H
+
+#include "Thread.h"
+
+namespace tileweld::cuda {
+
+/// Takes this thread's total of each reduction, and gives the row's: by
+/// shuffles within a warp, then through shared memory between warps, always in
+/// the same order. All threads of the block must get here. If `isReader` is not
+/// null, only the threads for which it holds get the right totals.
+Carried combineThreads(const Thread &thread,
+                       llvm::ArrayRef<const NestOp *> reductions,
+                       Carried totals, mlir::Value isReader);
+
+} // namespace tileweld::cuda
+
+#endif // TILEWELD_LIB_CONVERSION_GPU_COMBINETHREADS_H

@@ -1,0 +1,102 @@
+#include "Launches.h"
+
+#include "tileweld/Dialect/TW/Kernel.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+/// `index` in terms of the symbols, which are the kernel's last arguments.
+AffineExpr toExpr(Value index, func::FuncOp kernel) {
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return getAffineConstantExpr(*constant, index.getContext());
+  if (auto symbol = dyn_cast<BlockArgument>(index))
+    return getAffineSymbolExpr(symbol.getArgNumber() + getNumSymbols(kernel) -
+                                   kernel.getNumArguments(),
+                               index.getContext());
+  Operation *op = index.getDefiningOp();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return toExpr(operand, kernel);
+  });
+  if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
+    return apply.getMap().getResult(0).replaceSymbols(operands);
+  if (isa<arith::CeilDivUIOp>(op))
+    return operands[0].ceilDiv(operands[1]);
+  return isa<arith::AddIOp>(op) ? operands[0] + operands[1]
+                                : operands[0] * operands[1];
+}
+
+LaunchParameter describeParameter(Value operand, func::FuncOp kernel) {
+  LaunchParameter parameter;
+  if (auto view = operand.getDefiningOp<memref::ViewOp>()) {
+    parameter.value = toSizeExpr(toExpr(view.getByteShift(), kernel));
+    operand = view.getSource();
+  }
+  if (isa<MemRefType>(operand.getType()))
+    parameter.argument = cast<BlockArgument>(operand).getArgNumber();
+  else
+    parameter.value = toSizeExpr(toExpr(operand, kernel));
+  return parameter;
+}
+
+} // namespace
+
+SizeExpr toSizeExpr(AffineExpr expr) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return {SizeExpr::Kind::Constant, constant.getValue()};
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return {SizeExpr::Kind::Symbol, symbol.getPosition()};
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  auto combine = [&](SizeExpr::Kind kind) {
+    SizeExpr size{kind};
+    size.operands.push_back(toSizeExpr(binary.getLHS()));
+    size.operands.push_back(toSizeExpr(binary.getRHS()));
+    return size;
+  };
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return combine(SizeExpr::Kind::Add);
+  case AffineExprKind::Mul:
+    return combine(SizeExpr::Kind::Mul);
+  case AffineExprKind::FloorDiv:
+    return combine(SizeExpr::Kind::FloorDiv);
+  case AffineExprKind::CeilDiv:
+    return combine(SizeExpr::Kind::CeilDiv);
+  default:
+    return combine(SizeExpr::Kind::Mod);
+  }
+}
+
+std::vector<GPULaunch> describeLaunches(func::FuncOp kernel) {
+  using LLVM::LLVMDialect;
+  SymbolTableCollection symbols;
+  std::vector<GPULaunch> launches;
+  for (auto op : kernel.getOps<gpu::LaunchFuncOp>()) {
+    auto function =
+        symbols.lookupNearestSymbolFrom<func::FuncOp>(op, op.getKernel());
+    GPULaunch &launch = launches.emplace_back();
+    launch.name = function.getName();
+    launch.blocks = toSizeExpr(toExpr(op.getGridSizeX(), kernel));
+    launch.threads = *getConstantIntValue(op.getBlockSizeX());
+    for (auto [index, operand] : llvm::enumerate(op.getKernelOperands())) {
+      auto has = [&](StringRef name) {
+        return function.getArgAttr(index, name) != nullptr;
+      };
+      LaunchParameter parameter = describeParameter(operand, kernel);
+      parameter.isNoAlias = has(LLVMDialect::getNoAliasAttrName());
+      parameter.isReadOnly = has(LLVMDialect::getReadonlyAttrName());
+      parameter.needsAlignment = has(LLVMDialect::getAlignAttrName());
+      launch.parameters.push_back(std::move(parameter));
+    }
+  }
+  return launches;
+}
+
+} // namespace tileweld

@@ -1,0 +1,219 @@
+// Runs device code on the host: one block at a time, with a fiber for each of
+// its threads. Each warp runs as far as it can before the next one starts,
+// which is the order least kind to code that lacks a barrier.
+
+#define _GNU_SOURCE
+
+#include "Fiber.h"
+#include "Launch.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+  kWarpSize = 32,
+  kMaxThreads = 1024,
+  kMaxSharedBytes = 48 << 10,
+  kStackBytes = 1 << 20,
+  kGuardBytes = 64 << 10,
+  kSeveralThreads = -1,
+};
+
+/// A positive place is a barrier, a negative one a shuffle.
+enum { kExited = 0 };
+
+struct Thread {
+  void *stack;
+  /// The instruction that it waits at.
+  int32_t place;
+  /// What it offers to a shuffle, and from which lane it takes.
+  int32_t offered;
+  int32_t partner;
+  int32_t received;
+};
+
+/// The last access to a byte of shared memory. An epoch ends at each barrier.
+struct Access {
+  uint64_t epoch;
+  int32_t thread;
+};
+
+/// Guards all that follows, and the kernels' shared memory.
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static char *stacks;
+static void *scheduler;
+static struct Thread threads[kMaxThreads];
+static struct Access writes[kMaxSharedBytes], reads[kMaxSharedBytes];
+static uint64_t epoch, firstEpochOfBlock;
+static struct {
+  const struct Kernel *kernel;
+  const uint64_t *parameters;
+  int32_t block;
+  int32_t thread;
+  const char *fault;
+} current;
+
+//===----------------------------------------------------------------------===//
+// What the device code calls
+//===----------------------------------------------------------------------===//
+
+static void waitAt(int32_t place) {
+  threads[current.thread].place = place;
+  twSwitchFiber(&threads[current.thread].stack, scheduler);
+}
+
+/// Does not return: the scheduler gives up the launch.
+static void fail(const char *fault) {
+  current.fault = fault;
+  waitAt(kExited);
+}
+
+int32_t twGetThread(void) { return current.thread; }
+int32_t twGetBlock(void) { return current.block; }
+void twBarrier(int32_t site) { waitAt(site); }
+
+int32_t twShuffleXor(int32_t site, int32_t members, int32_t value, int32_t bits,
+                     int32_t lastLane) {
+  if (members != -1 || lastLane != kWarpSize - 1)
+    fail("a shuffle of less than a whole warp");
+  struct Thread *thread = &threads[current.thread];
+  thread->offered = value;
+  thread->partner = current.thread ^ (bits & (kWarpSize - 1));
+  waitAt(-site);
+  return thread->received;
+}
+
+void twCheckAlignment(uint64_t address, uint64_t alignment) {
+  if (address % alignment != 0)
+    fail("a misaligned access");
+}
+
+static bool racesWith(struct Access access) {
+  return access.epoch == epoch && access.thread != current.thread;
+}
+
+void twCheckShared(uint64_t offset, uint64_t bytes, uint64_t capacity,
+                   int32_t isStore) {
+  if (offset >= capacity || offset + bytes > capacity ||
+      offset + bytes > kMaxSharedBytes)
+    fail("an access outside shared memory");
+  for (uint64_t i = offset; i < offset + bytes; ++i) {
+    if (racesWith(writes[i]) || (isStore && racesWith(reads[i])))
+      fail("a race in shared memory: a barrier is missing");
+    if (isStore)
+      writes[i] = (struct Access){epoch, current.thread};
+    else if (writes[i].epoch < firstEpochOfBlock)
+      fail("a read of shared memory that no thread has written");
+    else
+      reads[i] = (struct Access){epoch, racesWith(reads[i]) ? kSeveralThreads
+                                                            : current.thread};
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// The scheduler
+//===----------------------------------------------------------------------===//
+
+static void runThread(void) {
+  ((void (*)(const uint64_t *))current.kernel->code)(current.parameters);
+  waitAt(kExited);
+}
+
+static int32_t pick(int32_t index, int32_t count, bool isReversed) {
+  return isReversed ? count - 1 - index : index;
+}
+
+/// Runs the warp up to a barrier or its end, and returns that place.
+static int32_t runWarp(int32_t first, bool isReversed) {
+  struct Thread *lanes = &threads[first];
+  for (;;) {
+    for (int32_t i = 0; i < kWarpSize && !current.fault; ++i) {
+      current.thread = first + pick(i, kWarpSize, isReversed);
+      twSwitchFiber(&scheduler, threads[current.thread].stack);
+    }
+    for (int32_t i = 1; i < kWarpSize && !current.fault; ++i)
+      if (lanes[i].place != lanes[0].place)
+        current.fault = "only part of a warp reached a barrier or a shuffle";
+    if (current.fault || lanes[0].place >= kExited)
+      return lanes[0].place;
+    for (int32_t i = 0; i < kWarpSize; ++i)
+      lanes[i].received = threads[lanes[i].partner].offered;
+  }
+}
+
+static void runBlock(int32_t numThreads, bool isReversed) {
+  // Stacks that all began at the same offset would evict each other.
+  for (size_t i = 0; i < (size_t)numThreads; ++i)
+    threads[i].stack =
+        makeFiber(stacks + (i + 1) * kStackBytes - i % 16 * 256, runThread);
+  firstEpochOfBlock = epoch + 1;
+  int32_t numWarps = numThreads / kWarpSize;
+  int32_t place = kExited;
+  do {
+    ++epoch;
+    for (int32_t i = 0; i < numWarps && !current.fault; ++i) {
+      int32_t reached =
+          runWarp(pick(i, numWarps, isReversed) * kWarpSize, isReversed);
+      if (i > 0 && reached != place && !current.fault)
+        current.fault = "only part of a block reached a barrier";
+      place = reached;
+    }
+  } while (place != kExited && !current.fault);
+}
+
+static bool mapStacks(void) {
+  char *mapped =
+      mmap(NULL, (size_t)kMaxThreads * kStackBytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == MAP_FAILED)
+    return false;
+  stacks = mapped;
+  return true;
+}
+
+/// Only the stacks in use get a guard, as each costs a system call.
+static bool prepareStacks(int32_t numThreads) {
+  static size_t guarded;
+  if (!stacks && !mapStacks())
+    return false;
+  for (; guarded < (size_t)numThreads; ++guarded)
+    if (mprotect(stacks + guarded * kStackBytes, kGuardBytes, PROT_NONE) != 0)
+      return false;
+  return true;
+}
+
+__attribute__((destructor)) static void unmapStacks(void) {
+  if (stacks)
+    munmap(stacks, (size_t)kMaxThreads * kStackBytes);
+}
+
+static void runGrid(int32_t blocks, int32_t numThreads) {
+  const char *order = getenv("TILEWELD_WARP_ORDER");
+  bool isForward = order && strcmp(order, "forward") == 0;
+  bool isReversed = order && strcmp(order, "reverse") == 0;
+  if (order && *order && !isForward && !isReversed)
+    current.fault = "TILEWELD_WARP_ORDER must be 'forward' or 'reverse'";
+  else if (!prepareStacks(numThreads))
+    current.fault = "there is no memory for the threads' stacks";
+  for (int32_t i = 0; i < blocks && !current.fault; ++i) {
+    current.block = pick(i, blocks, isReversed);
+    runBlock(numThreads, isReversed || (!isForward && i % 2 != 0));
+  }
+}
+
+int32_t twLaunch(struct Kernel *kernel, int32_t blocks, int32_t numThreads,
+                 uint64_t *parameters, int32_t numParameters, void *stream) {
+  pthread_mutex_lock(&mutex);
+  current = (__typeof__(current)){.kernel = kernel, .parameters = parameters};
+  runGrid(blocks, numThreads);
+  int32_t status = current.fault ? kEmulationFault : kSuccess;
+  if (current.fault)
+    dprintf(2, "%s: block %d, thread %d: %s\n", kernel->name, current.block,
+            current.thread, current.fault);
+  pthread_mutex_unlock(&mutex);
+  return status;
+}

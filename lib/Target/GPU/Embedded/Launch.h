@@ -1,0 +1,29 @@
+// What the entry of a GPU library calls. The files of this folder are compiled
+// when Tileweld is built, and the compiler carries their objects within it.
+
+#ifndef TILEWELD_LIB_TARGET_GPU_EMBEDDED_LAUNCH_H
+#define TILEWELD_LIB_TARGET_GPU_EMBEDDED_LAUNCH_H
+
+#include <stdint.h>
+
+/// As in `EntryStatus`.
+enum {
+  kSuccess = 0,
+  kNoDriver = 3,
+  kEmulationFault = 4,
+  kFirstDriverError = 1000,
+};
+
+struct Kernel {
+  const char *name;
+  /// The PTX, or the emulator's `void (const uint64_t *parameters)`.
+  const void *code;
+  /// Null until the kernel is loaded.
+  void *handle;
+};
+
+/// `blocks` is from 1 to 2^31 - 1, and `threads` a multiple of 32.
+int32_t twLaunch(struct Kernel *kernel, int32_t blocks, int32_t threads,
+                 uint64_t *parameters, int32_t numParameters, void *stream);
+
+#endif // TILEWELD_LIB_TARGET_GPU_EMBEDDED_LAUNCH_H

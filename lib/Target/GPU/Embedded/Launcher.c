@@ -1,0 +1,90 @@
+// Launches kernels through the CUDA driver, which it finds at run time.
+
+#include "Launch.h"
+
+#include "tileweld/Runtime/CudaDriver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+/// Guards the next three. A kernel's handle is set after them.
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+  TW_CUDA_LAUNCH_FUNCTIONS(TW_CUDA_POINTER)
+} driver;
+static bool hasDriver;
+/// Unlike a module, it serves every context and device.
+static struct CUlib_st *library;
+
+static int32_t toStatus(unsigned error) {
+  return error ? kFirstDriverError + (int32_t)error : kSuccess;
+}
+
+static bool findDriver(void) {
+  void *handle = dlopen(TW_CUDA_LIBRARY, RTLD_NOW);
+  if (!handle)
+    return false;
+#define FIND(symbol, ...)                                                      \
+  if (!(*(void **)&driver.symbol = dlsym(handle, #symbol)))                    \
+    return false;
+  TW_CUDA_LAUNCH_FUNCTIONS(FIND)
+#undef FIND
+  return true;
+}
+
+static unsigned findKernel(struct Kernel *kernel) {
+  if (!library) {
+    struct CUlib_st *loaded = NULL;
+    unsigned error = driver.cuLibraryLoadData(&loaded, kernel->code, NULL, NULL,
+                                              0, NULL, NULL, 0);
+    if (error)
+      return error;
+    library = loaded;
+  }
+  struct CUkern_st *handle = NULL;
+  unsigned error = driver.cuLibraryGetKernel(&handle, library, kernel->name);
+  if (!error)
+    __atomic_store_n(&kernel->handle, handle, __ATOMIC_RELEASE);
+  return error;
+}
+
+/// A failure is not remembered, so a later call tries again.
+static int32_t load(struct Kernel *kernel) {
+  hasDriver = hasDriver || findDriver();
+  if (!hasDriver)
+    return kNoDriver;
+  // The first call may come while a graph is captured, which loading must not
+  // invalidate.
+  unsigned mode = TW_CU_STREAM_CAPTURE_MODE_RELAXED;
+  unsigned error = driver.cuInit(0);
+  if (!error)
+    error = driver.cuThreadExchangeStreamCaptureMode(&mode);
+  if (error)
+    return toStatus(error);
+  error = findKernel(kernel);
+  unsigned restoreError = driver.cuThreadExchangeStreamCaptureMode(&mode);
+  return toStatus(error ? error : restoreError);
+}
+
+int32_t twLaunch(struct Kernel *kernel, int32_t blocks, int32_t threads,
+                 uint64_t *parameters, int32_t numParameters, void *stream) {
+  if (!__atomic_load_n(&kernel->handle, __ATOMIC_ACQUIRE)) {
+    pthread_mutex_lock(&mutex);
+    int32_t status = kernel->handle ? kSuccess : load(kernel);
+    pthread_mutex_unlock(&mutex);
+    if (status != kSuccess)
+      return status;
+  }
+  void *addresses[numParameters + 1];
+  for (int32_t i = 0; i < numParameters; ++i)
+    addresses[i] = &parameters[i];
+  return toStatus(driver.cuLaunchKernel(kernel->handle, blocks, 1, 1, threads,
+                                        1, 1, 0, stream, addresses, NULL));
+}
+
+/// There is nobody to tell of an error, and at exit the driver may be gone.
+__attribute__((destructor)) static void unload(void) {
+  if (library)
+    (void)driver.cuLibraryUnload(library);
+}

@@ -1,0 +1,152 @@
+#include "Emulation.h"
+
+#include "Kernels.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+
+namespace tileweld::cuda {
+namespace {
+
+constexpr unsigned kSharedAddressSpace = 3;
+
+class Instrumenter {
+public:
+  explicit Instrumenter(llvm::Module &module)
+      : module(module), builder(module.getContext()) {}
+
+  llvm::Error run(llvm::Function &body, llvm::GlobalVariable *shared) {
+    for (llvm::Instruction &instruction :
+         llvm::make_early_inc_range(llvm::instructions(body))) {
+      builder.SetInsertPoint(&instruction);
+      if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction))
+        checkAccess(instruction, shared);
+      else if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction))
+        if (llvm::Error error = replaceIntrinsic(*call))
+          return error;
+    }
+    return llvm::Error::success();
+  }
+
+private:
+  llvm::Value *callEmulator(llvm::StringRef name, llvm::Type *result,
+                            llvm::ArrayRef<llvm::Value *> operands) {
+    auto types = llvm::map_to_vector(
+        operands, [](llvm::Value *operand) { return operand->getType(); });
+    return builder.CreateCall(
+        module.getOrInsertFunction(
+            name, llvm::FunctionType::get(result, types, /*isVarArg=*/false)),
+        operands);
+  }
+
+  /// A GPU faults where the host would merely be slower, or where an aligned
+  /// instruction would end the process.
+  void checkAccess(llvm::Instruction &access, llvm::GlobalVariable *shared) {
+    llvm::Type *i64 = builder.getInt64Ty();
+    llvm::Type *type = llvm::getLoadStoreType(&access);
+    llvm::Value *address =
+        builder.CreatePtrToInt(llvm::getLoadStorePointerOperand(&access), i64);
+    uint64_t alignment = llvm::getLoadStoreAlignment(&access).value();
+    if (alignment * CHAR_BIT > type->getScalarSizeInBits())
+      callEmulator("twCheckAlignment", builder.getVoidTy(),
+                   {address, builder.getInt64(alignment)});
+    if (!shared ||
+        llvm::getLoadStoreAddressSpace(&access) != kSharedAddressSpace)
+      return;
+    auto getBytes = [&](llvm::Type *sized) {
+      return builder.getInt64(module.getDataLayout().getTypeStoreSize(sized));
+    };
+    callEmulator(
+        "twCheckShared", builder.getVoidTy(),
+        {builder.CreateSub(address, builder.CreatePtrToInt(shared, i64)),
+         getBytes(type), getBytes(shared->getValueType()),
+         builder.getInt32(llvm::isa<llvm::StoreInst>(access))});
+  }
+
+  llvm::Error replaceIntrinsic(llvm::CallInst &call) {
+    llvm::Function *callee = call.getCalledFunction();
+    if (!callee || !callee->getName().starts_with("llvm.nvvm."))
+      return llvm::Error::success();
+    llvm::StringRef name;
+    llvm::SmallVector<llvm::Value *> operands;
+    switch (callee->getIntrinsicID()) {
+    case llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x:
+      name = "twGetThread";
+      break;
+    case llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x:
+      name = "twGetBlock";
+      break;
+    case llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all:
+      name = "twBarrier";
+      operands.push_back(builder.getInt32(++numSites));
+      break;
+    case llvm::Intrinsic::nvvm_shfl_sync_bfly_i32:
+      name = "twShuffleXor";
+      operands.push_back(builder.getInt32(++numSites));
+      operands.append(call.arg_begin(), call.arg_end());
+      break;
+    default:
+      return llvm::createStringError("cannot emulate " + callee->getName());
+    }
+    call.replaceAllUsesWith(callEmulator(name, call.getType(), operands));
+    call.eraseFromParent();
+    return llvm::Error::success();
+  }
+
+  llvm::Module &module;
+  llvm::IRBuilder<> builder;
+  /// Threads that meet must wait at the very same instruction.
+  uint32_t numSites = 0;
+};
+
+void takeParametersAsArray(llvm::Function &kernel) {
+  llvm::IRBuilder<> builder(kernel.getContext());
+  auto *thunk = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), builder.getPtrTy(),
+                              /*isVarArg=*/false),
+      llvm::Function::InternalLinkage, "", kernel.getParent());
+  thunk->takeName(&kernel);
+  kernel.setLinkage(llvm::Function::InternalLinkage);
+  kernel.addFnAttr(llvm::Attribute::AlwaysInline);
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(kernel.getContext(), "", thunk));
+  llvm::SmallVector<llvm::Value *> operands;
+  for (llvm::Argument &parameter : kernel.args())
+    operands.push_back(builder.CreateLoad(
+        parameter.getType(),
+        builder.CreateConstGEP1_64(builder.getInt64Ty(), thunk->getArg(0),
+                                   parameter.getArgNo())));
+  builder.CreateCall(&kernel, operands);
+  builder.CreateRetVoid();
+}
+
+} // namespace
+
+llvm::Error prepareEmulation(llvm::Module &module, const Manifest &manifest,
+                             llvm::ArrayRef<GPULaunch> launches) {
+  Instrumenter instrumenter(module);
+  for (const GPULaunch &launch : launches) {
+    llvm::GlobalVariable *shared =
+        module.getNamedGlobal(launch.name + "_shared");
+    for (const std::string &name : getKernelNames(launch)) {
+      llvm::Function &kernel = *module.getFunction(name);
+      llvm::Function *body = llvm::cast<llvm::CallInst>(kernel.front().front())
+                                 .getCalledFunction();
+      if (llvm::Error error = instrumenter.run(*body, shared))
+        return error;
+      takeParametersAsArray(kernel);
+    }
+  }
+  std::string features = llvm::join(
+      llvm::map_range(manifest.features,
+                      [](const std::string &name) { return "+" + name; }),
+      ",");
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      function.addFnAttr("target-features", features);
+  return llvm::Error::success();
+}
+
+} // namespace tileweld::cuda

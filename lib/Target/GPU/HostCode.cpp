@@ -1,0 +1,141 @@
+#include "HostCode.h"
+
+#include "../WorkspaceQuery.h"
+#include "Kernels.h"
+
+#include "llvm/IR/IRBuilder.h"
+
+namespace tileweld::cuda {
+namespace {
+
+constexpr uint64_t kVectorAlignment = 16;
+
+class HostBuilder {
+public:
+  HostBuilder(llvm::Module &module, const Manifest &manifest,
+              llvm::function_ref<llvm::Constant *(llvm::StringRef)> getCode)
+      : module(module), manifest(manifest), getCode(getCode),
+        builder(module.getContext()), pointer(builder.getPtrTy()),
+        i32(builder.getInt32Ty()), i64(builder.getInt64Ty()),
+        function(llvm::Function::Create(
+            llvm::FunctionType::get(i32, {pointer, pointer, pointer},
+                                    /*isVarArg=*/false),
+            llvm::Function::InternalLinkage, "tw.launch", module)) {}
+
+  llvm::Function *build(llvm::ArrayRef<GPULaunch> launches) {
+    builder.SetInsertPoint(addBlock());
+    size_t most = 0;
+    for (const GPULaunch &launch : launches)
+      most = std::max(most, launch.parameters.size());
+    llvm::Value *parameters = builder.CreateAlloca(i64, builder.getInt64(most));
+
+    // Nothing is launched unless everything can be.
+    llvm::SmallVector<llvm::Value *> grids;
+    for (const GPULaunch &launch : launches) {
+      grids.push_back(evaluate(launch.blocks));
+      returnUnless(
+          builder.CreateICmpULE(grids.back(), builder.getInt64(INT32_MAX)),
+          getStatus(EntryStatus::BadExtents));
+    }
+    for (auto [launch, blocks] : llvm::zip_equal(launches, grids))
+      emitLaunch(launch, blocks, parameters);
+    builder.CreateRet(getStatus(EntryStatus::Success));
+    return function;
+  }
+
+private:
+  llvm::BasicBlock *addBlock() {
+    return llvm::BasicBlock::Create(module.getContext(), "", function);
+  }
+
+  llvm::Value *getStatus(EntryStatus status) {
+    return builder.getInt32(static_cast<uint32_t>(status));
+  }
+
+  void returnUnless(llvm::Value *condition, llvm::Value *status) {
+    llvm::BasicBlock *failure = addBlock();
+    llvm::BasicBlock *success = addBlock();
+    builder.CreateCondBr(condition, success, failure);
+    builder.SetInsertPoint(failure);
+    builder.CreateRet(status);
+    builder.SetInsertPoint(success);
+  }
+
+  llvm::Value *evaluate(const SizeExpr &size) {
+    return emitSize(builder, size, function->getArg(1),
+                    manifest.symbols.size());
+  }
+
+  /// A `struct Kernel` of Embedded/Launch.h.
+  llvm::Value *describeKernel(llvm::StringRef name) {
+    llvm::Constant *fields = llvm::ConstantStruct::getAnon(
+        {builder.CreateGlobalString(name), getCode(name),
+         llvm::ConstantPointerNull::get(pointer)});
+    return new llvm::GlobalVariable(module, fields->getType(),
+                                    /*isConstant=*/false,
+                                    llvm::GlobalValue::PrivateLinkage, fields);
+  }
+
+  /// Fills `parameters`, and returns the kernel that their alignment allows.
+  llvm::Value *prepare(const GPULaunch &launch, llvm::Value *parameters) {
+    llvm::Value *addressBits = builder.getInt64(0);
+    for (auto [index, parameter] : llvm::enumerate(launch.parameters)) {
+      llvm::Value *value = evaluate(parameter.value);
+      if (parameter.argument)
+        value = builder.CreateAdd(
+            builder.CreateLoad(
+                i64, builder.CreateConstGEP1_64(i64, function->getArg(0),
+                                                *parameter.argument)),
+            value);
+      if (parameter.needsAlignment)
+        addressBits = builder.CreateOr(addressBits, value);
+      builder.CreateStore(value,
+                          builder.CreateConstGEP1_64(i64, parameters, index));
+    }
+    llvm::Value *kernel = describeKernel(launch.name);
+    std::string unaligned = getUnalignedName(launch);
+    if (unaligned.empty())
+      return kernel;
+    return builder.CreateSelect(builder.CreateIsNull(builder.CreateAnd(
+                                    addressBits, kVectorAlignment - 1)),
+                                kernel, describeKernel(unaligned));
+  }
+
+  /// The driver refuses an empty grid, which a symbolic extent of 0 gives.
+  void emitLaunch(const GPULaunch &launch, llvm::Value *blocks,
+                  llvm::Value *parameters) {
+    llvm::BasicBlock *start = addBlock();
+    llvm::BasicBlock *next = addBlock();
+    builder.CreateCondBr(builder.CreateIsNull(blocks), next, start);
+    builder.SetInsertPoint(start);
+    llvm::Value *status = builder.CreateCall(
+        module.getOrInsertFunction("twLaunch", i32, pointer, i32, i32, pointer,
+                                   i32, pointer),
+        {prepare(launch, parameters), builder.CreateTrunc(blocks, i32),
+         builder.getInt32(launch.threads), parameters,
+         builder.getInt32(launch.parameters.size()), function->getArg(2)});
+    returnUnless(builder.CreateIsNull(status), status);
+    builder.CreateBr(next);
+    builder.SetInsertPoint(next);
+  }
+
+  llvm::Module &module;
+  const Manifest &manifest;
+  llvm::function_ref<llvm::Constant *(llvm::StringRef)> getCode;
+  llvm::IRBuilder<> builder;
+  llvm::PointerType *pointer;
+  llvm::Type *i32;
+  llvm::Type *i64;
+  llvm::Function *function;
+};
+
+} // namespace
+
+llvm::Function *
+addHostCode(llvm::Module &module, const Manifest &manifest,
+            llvm::ArrayRef<GPULaunch> launches,
+            llvm::function_ref<llvm::Constant *(llvm::StringRef)> getCode) {
+  return HostBuilder(module, manifest, getCode).build(launches);
+}
+
+} // namespace tileweld::cuda

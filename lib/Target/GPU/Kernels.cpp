@@ -1,0 +1,101 @@
+#include "Kernels.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace tileweld::cuda {
+namespace {
+
+/// Leaves shared memory as it is, whose alignment is ours to choose.
+llvm::Function *cloneWithoutAlignment(llvm::Function &body) {
+  llvm::ValueToValueMapTy mapping;
+  llvm::Function *clone = llvm::CloneFunction(&body, mapping);
+  for (llvm::Instruction &access : llvm::instructions(clone)) {
+    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(access) ||
+        llvm::getLoadStoreAddressSpace(&access) != 0)
+      continue;
+    if (unsigned bits = llvm::getLoadStoreType(&access)->getScalarSizeInBits())
+      llvm::setLoadStoreAlignment(&access, llvm::Align(bits / CHAR_BIT));
+  }
+  return clone;
+}
+
+llvm::Error addKernel(llvm::Function &body, const GPULaunch &launch,
+                      const std::string &name) {
+  llvm::IRBuilder<> builder(body.getContext());
+  llvm::SmallVector<llvm::Type *> types(launch.parameters.size(),
+                                        builder.getInt64Ty());
+  for (auto [type, parameter] : llvm::zip_equal(types, launch.parameters))
+    if (parameter.argument)
+      type = builder.getPtrTy();
+  auto *kernel = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), types, /*isVarArg=*/false),
+      llvm::Function::ExternalLinkage, name, body.getParent());
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(body.getContext(), "", kernel));
+
+  llvm::SmallVector<llvm::Value *> operands;
+  for (auto [value, parameter] :
+       llvm::zip_equal(kernel->args(), launch.parameters)) {
+    operands.push_back(&value);
+    // A memref is two pointers, an offset, a size that is never read, and a
+    // stride.
+    if (parameter.argument)
+      operands.append({&value, builder.getInt64(0), builder.getInt64(0),
+                       builder.getInt64(1)});
+    // With both, loads go through the read-only cache.
+    if (parameter.isNoAlias)
+      value.addAttr(llvm::Attribute::NoAlias);
+    if (parameter.isReadOnly)
+      value.addAttr(llvm::Attribute::ReadOnly);
+  }
+  if (!llvm::equal(body.getFunctionType()->params(),
+                   llvm::map_range(operands, [](llvm::Value *operand) {
+                     return operand->getType();
+                   })))
+    return llvm::createStringError(launch.name +
+                                   " does not take its launch's parameters");
+  builder.CreateCall(&body, operands);
+  builder.CreateRetVoid();
+  return llvm::Error::success();
+}
+
+} // namespace
+
+std::string getUnalignedName(const GPULaunch &launch) {
+  return std::ranges::any_of(launch.parameters,
+                             &LaunchParameter::needsAlignment)
+             ? launch.name + "_unaligned"
+             : "";
+}
+
+llvm::SmallVector<std::string, 2> getKernelNames(const GPULaunch &launch) {
+  llvm::SmallVector<std::string, 2> names{launch.name};
+  if (std::string unaligned = getUnalignedName(launch); !unaligned.empty())
+    names.push_back(unaligned);
+  return names;
+}
+
+llvm::Error addKernels(llvm::Module &module,
+                       llvm::ArrayRef<GPULaunch> launches) {
+  for (llvm::GlobalValue &value : module.global_values())
+    if (!value.isDeclaration())
+      value.setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (const GPULaunch &launch : launches) {
+    llvm::Function *body = module.getFunction(launch.name);
+    if (!body || body->isDeclaration())
+      return llvm::createStringError("there is no device function " +
+                                     launch.name);
+    body->setName(launch.name + "_body");
+    body->addFnAttr(llvm::Attribute::AlwaysInline);
+    for (const std::string &name : getKernelNames(launch))
+      if (llvm::Error error = addKernel(
+              name == launch.name ? *body : *cloneWithoutAlignment(*body),
+              launch, name))
+        return error;
+  }
+  return llvm::Error::success();
+}
+
+} // namespace tileweld::cuda

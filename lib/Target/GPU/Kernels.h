@@ -1,0 +1,26 @@
+// Makes kernels of the lowered device functions.
+
+#ifndef TILEWELD_LIB_TARGET_GPU_KERNELS_H
+#define TILEWELD_LIB_TARGET_GPU_KERNELS_H
+
+#include "tileweld/Target/GPULibrary.h"
+
+#include "llvm/IR/Module.h"
+
+namespace tileweld::cuda {
+
+/// The kernel for buffers that have only their elements' alignment. There is
+/// none, and the name is empty, if the launch never relies on more.
+std::string getUnalignedName(const GPULaunch &launch);
+
+/// The names of the launch's one or two kernels.
+llvm::SmallVector<std::string, 2> getKernelNames(const GPULaunch &launch);
+
+/// Leaves the module with only these kernels external. Each takes one pointer
+/// or `i64` for each parameter, and calls a body that will be inlined.
+llvm::Error addKernels(llvm::Module &module,
+                       llvm::ArrayRef<GPULaunch> launches);
+
+} // namespace tileweld::cuda
+
+#endif // TILEWELD_LIB_TARGET_GPU_KERNELS_H

@@ -1,0 +1,188 @@
+# RUN: %python %s
+"""Each loop shape under emulation, with schedules that reach each part of its emitter."""
+
+import os
+
+import numpy as np
+from harness import compile_kernel
+
+rng = np.random.default_rng(0)
+
+
+def normal(*shape, dtype=np.float32):
+    return rng.standard_normal(shape).astype(dtype)
+
+
+def check(source, schedules, cases, reference, rtol=2e-5, atol=2e-5):
+    for schedule in [None, *schedules]:
+        flags = ["--schedule", f"#tw.schedule<{schedule}>"] if schedule else []
+        kernel = compile_kernel(source, "--no-db", "--target", "sm_90", "--emulate", *flags)
+        for inputs in cases:
+            exact = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs]
+            results = []
+            for order in ("forward", "reverse"):
+                os.environ["TILEWELD_WARP_ORDER"] = order
+                results.append(kernel(*inputs))
+            for got, again, want in zip(*results, reference(*exact), strict=True):
+                np.testing.assert_allclose(got, want, rtol, atol, err_msg=str(schedule))
+                np.testing.assert_array_equal(got, again, err_msg=str(schedule))
+
+
+def tensor(*shape, element="f32"):
+    symbols = ", ".join(extent for extent in shape if isinstance(extent, str))
+    encoding = f", #tw.extents<()[s0, s1] -> ({symbols})>" if symbols else ""
+    return f"tensor<{''.join('?x' if isinstance(e, str) else f'{e}x' for e in shape)}{element}{encoding}>"
+
+
+def test_map_with_remainders_and_an_update():
+    source = """
+    func.func @k(%x: tensor<67x44xf32>, %s: tensor<67x1xf32>) -> (tensor<67x44xi1>, tensor<67x44xf32> {tw.updates = 0}) {
+      %b = tw.broadcast %s : tensor<67x1xf32> -> tensor<67x44xf32>
+      %y = tw.mul %x, %b : tensor<67x44xf32>
+      %c = tw.compare gt %x, %b : tensor<67x44xf32>
+      return %c, %y : tensor<67x44xi1>, tensor<67x44xf32>
+    }"""
+    schedules = [
+        "tile = [10, 32], vector = [2, 8], threads = [3, 3]",
+        "tile = [0, 0], vector = [1, 4], threads = [5, 11]",
+    ]
+    check(source, schedules, [(normal(67, 44), normal(67, 1))], lambda x, s: (x > s, x * s))
+
+
+def test_transpose():
+    for name, dtype in (("i8", np.int8), ("f16", np.float16), ("f64", np.float64)):
+        source = f"""
+        func.func @k(%x: tensor<3x37x48x{name}>) -> tensor<3x48x37x{name}> {{
+          %y = tw.transpose %x [0, 2, 1] : tensor<3x37x48x{name}> -> tensor<3x48x37x{name}>
+          return %y : tensor<3x48x37x{name}>
+        }}"""
+        schedules = ["tile = [2, 32, 12], vector = [1, 2, 4], threads = [1, 7, 3], stage = true"]
+        x = (normal(3, 37, 48) * 30).astype(dtype)
+        check(source, schedules, [(x,)], lambda x: (x.transpose(0, 2, 1),), rtol=0, atol=0)
+
+
+def test_transposed_output():
+    source = """
+    func.func @k(%x: tensor<37x48xf32>) -> (tensor<37x48xf32>, tensor<48x37xi1>) {
+      %n = tw.neg %x : tensor<37x48xf32>
+      %c = tw.compare gt %x, %n : tensor<37x48xf32>
+      %t = tw.transpose %c [1, 0] : tensor<37x48xi1> -> tensor<48x37xi1>
+      return %n, %t : tensor<37x48xf32>, tensor<48x37xi1>
+    }"""
+    schedules = ["tile = [16, 32], vector = [1, 4], threads = [5, 8], stage = true"]
+    check(source, schedules, [(normal(37, 48),)], lambda x: (-x, (x > 0).T))
+
+
+def test_column_reductions():
+    source = """
+    func.func @k(%x: tensor<301x48xf32>) -> (tensor<301x48xf32>, tensor<48xf32>) {
+      %a = tw.abs %x : tensor<301x48xf32>
+      %s = tw.reduce sum %a over [0] : tensor<301x48xf32> -> tensor<48xf32>
+      %m = tw.reduce min %a over [0] : tensor<301x48xf32> -> tensor<48xf32>
+      %y = tw.mul %s, %m : tensor<48xf32>
+      return %a, %y : tensor<301x48xf32>, tensor<48xf32>
+    }"""
+    schedules = [
+        "tile = [0, 0], vector = [1, 4], threads = [1, 5]",
+        "tile = [100, 32], vector = [2, 4], threads = [16, 8]",
+        # The two reductions do not fit in shared memory together.
+        "tile = [0, 0], vector = [1, 8], threads = [32, 32]",
+    ]
+    check(source, schedules, [(normal(301, 48),)], lambda x: (abs(x), abs(x).sum(0) * abs(x).min(0)))
+
+
+def test_shuffles_of_every_width():
+    for name, dtype in (("i1", np.bool_), ("i8", np.int8), ("i64", np.int64), ("f64", np.float64)):
+        source = f"""
+        func.func @k(%x: tensor<9x7x53x{name}>) -> tensor<7x{name}> {{
+          %s = tw.reduce max %x over [0, 2] : tensor<9x7x53x{name}> -> tensor<7x{name}>
+          return %s : tensor<7x{name}>
+        }}"""
+        x = normal(9, 7, 53) > 3 if name == "i1" else (normal(9, 7, 53) * (25 if name == "i8" else 1e12)).astype(dtype)
+        schedules = ["tile = [4, 0, 0], vector = [1, 1, 2], threads = [4, 2, 8]"]
+        check(source, schedules, [(x,)], lambda x: (x.max((0, 2)),), rtol=0, atol=0)
+
+
+def test_a_row_input_is_read_before_it_is_overwritten():
+    source = """
+    func.func @k(%x: tensor<5x200xf32>, %a: tensor<5x1xf32>) -> (tensor<5x1xf32> {tw.updates = 1}) {
+      %b = tw.broadcast %a : tensor<5x1xf32> -> tensor<5x200xf32>
+      %p = tw.mul %x, %b : tensor<5x200xf32>
+      %s = tw.reduce sum %p over [1] : tensor<5x200xf32> -> tensor<5xf32>
+      %y = tw.reshape %s : tensor<5xf32> -> tensor<5x1xf32>
+      return %y : tensor<5x1xf32>
+    }"""
+    schedules = ["tile = [0, 0], vector = [1, 1], threads = [2, 16]"]
+    check(source, schedules, [(normal(5, 200), normal(5, 1))], lambda x, a: ((x * a).sum(1, keepdims=True),))
+
+
+def softmax_source(rows, columns):
+    full, row, column = tensor(rows, columns), tensor(rows), tensor(rows, 1)
+    attributes = 'attributes {tw.symbols = ["rows", "columns"]}' if isinstance(rows, str) else ""
+    return f"""
+    func.func @k(%x: {full}) -> ({row}, {full} {{tw.updates = 0}}) {attributes} {{
+      %m = tw.reduce max %x over [1] : {full} -> {row}
+      %m1 = tw.reshape %m : {row} -> {column}
+      %m2 = tw.broadcast %m1 : {column} -> {full}
+      %d = tw.sub %x, %m2 : {full}
+      %e = tw.exp %d : {full}
+      %s = tw.reduce sum %e over [1] : {full} -> {row}
+      %s1 = tw.reshape %s : {row} -> {column}
+      %s2 = tw.broadcast %s1 : {column} -> {full}
+      %y = tw.div %e, %s2 : {full}
+      return %s, %y : {row}, {full}
+    }}"""
+
+
+def softmax(x):
+    powers = np.exp(x - x.max(1, keepdims=True, initial=-np.inf))
+    return powers.sum(1), powers / powers.sum(1, keepdims=True)
+
+
+def test_row_program():
+    schedules = [
+        "tile = [6, 0], vector = [1, 8], threads = [4, 8]",
+        "tile = [8, 0], vector = [1, 2], threads = [2, 64], keep = true",
+    ]
+    check(softmax_source(23, 300), schedules, [(normal(23, 300) - 9,)], softmax, atol=0)
+
+
+def test_row_program_with_symbolic_extents():
+    cases = [(normal(*shape),) for shape in ((1, 1), (0, 5), (3, 0), (23, 101), (5, 20_003))]
+    check(softmax_source("s0", "s1"), ["tile = [4, 0], vector = [1, 4], threads = [2, 64]"], cases, softmax, atol=0)
+
+
+def test_a_long_sum_on_few_threads_stays_accurate():
+    source = """
+    func.func @k(%x: tensor<1000003xf32>) -> tensor<f32> {
+      %s = tw.reduce sum %x over [0] : tensor<1000003xf32> -> tensor<f32>
+      return %s : tensor<f32>
+    }"""
+    case = (np.full(1_000_003, 0.1, np.float32),)
+    check(source, ["tile = [0], vector = [4], threads = [1]"], [case], lambda x: (x.sum(),), rtol=1e-6)
+
+
+def test_scan():
+    source = """
+    func.func @k(%x: tensor<3x29x11xf32>) -> tensor<3x29x11xf32> {
+      %y = tw.scan sum %x axis 1 : tensor<3x29x11xf32>
+      return %y : tensor<3x29x11xf32>
+    }"""
+    schedules = ["tile = [2, 0, 8], vector = [1, 1, 4], threads = [2, 1, 2]"]
+    check(source, schedules, [(normal(3, 29, 11),)], lambda x: (x.cumsum(1),))
+
+
+def test_scatter_skips_bad_indices():
+    source = """
+    func.func @k(%u: tensor<40x11xf64>, %i: tensor<40xi32>) -> tensor<6x11xf64> {
+      %y = tw.scatter sum %u at %i : tensor<40x11xf64>, tensor<40xi32> -> tensor<6x11xf64>
+      return %y : tensor<6x11xf64>
+    }"""
+    case = (normal(40, 11, dtype=np.float64), rng.integers(-2, 8, 40, np.int32))
+    schedules = ["tile = [0, 4], vector = [1, 2], threads = [5, 2]"]
+    check(source, schedules, [case], lambda u, i: ((np.arange(6)[:, None] == i) @ u,))
+
+
+for name, test in list(globals().items()):
+    if name.startswith("test_"):
+        test()

@@ -1,0 +1,86 @@
+# RUN: rm -rf %t && mkdir %t && %python %s %cc %t
+"""What the entry of a GPU library asks of the driver."""
+
+import ctypes.util
+import json
+import subprocess
+import sys
+
+from harness import compile_kernel
+from mock_gpu import MockGPU, negation
+
+gpu = MockGPU(*sys.argv[1:])
+CALLER = """
+import ctypes, json, sys
+entry = ctypes.CDLL(sys.argv[1]).tw_k
+for pointers, dims in json.loads(sys.argv[2]):
+    args = (ctypes.c_void_p * len(pointers))(*pointers)
+    print(entry(args, (ctypes.c_int64 * len(dims))(*dims), ctypes.c_void_p(0x50)))
+"""
+ALIGNED = [[4096, 8192, 0], []]
+kernel = compile_kernel(negation(5000), "--target", "sm_80", "--no-db")
+
+
+def call(kernel, *calls, **settings):
+    done = gpu.run(sys.executable, "-c", CALLER, kernel.library, json.dumps(calls), **settings)
+    assert done.returncode == 0, done.stderr
+    return list(map(int, done.stdout.split())), done.calls
+
+
+def launches(calls):
+    return [" ".join(call[1:]) for call in calls if call[0] == "cuLaunchKernel"]
+
+
+def test_loads_once_and_then_only_launches():
+    statuses, calls = call(kernel, ALIGNED, ALIGNED)
+    assert statuses == [0, 0]
+    ptx = kernel.library.with_suffix(".ptx").read_text()
+    assert [call[:2] for call in calls] == [
+        ["cuInit"],
+        ["cuThreadExchangeStreamCaptureMode", "2"],
+        ["cuLibraryLoadData", str(len(ptx))],
+        ["cuLibraryGetKernel", "tw_launch_0"],
+        ["cuThreadExchangeStreamCaptureMode", "0"],
+        ["cuLaunchKernel", "tw_launch_0"],
+        ["cuLaunchKernel", "tw_launch_0"],
+        ["cuLibraryUnload"],
+    ], calls
+    assert launches(calls)[0] == "tw_launch_0 blocks=5 threads=256 stream=0x50 first=4096"
+
+
+def test_any_misaligned_tensor_selects_the_other_kernel():
+    _, calls = call(kernel, [[4100, 8192, 0], []], [[4096, 8200, 0], []], ALIGNED)
+    assert [line.split()[0] for line in launches(calls)] == ["tw_launch_0_unaligned"] * 2 + ["tw_launch_0"]
+
+
+def test_each_driver_error_is_returned():
+    for function in {name for name, *_ in call(kernel, ALIGNED)[1]} - {"cuLibraryUnload"}:
+        statuses, calls = call(kernel, ALIGNED, ALIGNED, fail=function, error=218)
+        assert statuses == [1218, 1218], function
+        assert function == "cuLaunchKernel" or not launches(calls)
+
+
+def test_no_driver():
+    if ctypes.util.find_library("cuda"):
+        return
+    command = [sys.executable, "-c", CALLER, kernel.library, json.dumps([ALIGNED])]
+    assert subprocess.check_output(command, text=True).split() == ["3"]
+
+
+def test_symbolic_extents_size_the_grid():
+    vector = "tensor<?xf32, #tw.extents<()[s0] -> (s0)>>"
+    source = f"""
+    func.func @k(%x: {vector}) -> {vector} attributes {{tw.symbols = ["n"]}} {{
+      %y = tw.neg %x : {vector}
+      return %y : {vector}
+    }}"""
+    schedule = "#tw.schedule<tile = [128], vector = [4], threads = [32]>"
+    symbolic = compile_kernel(source, "--target", "sm_90", "--schedule", schedule)
+    statuses, calls = call(symbolic, *([ALIGNED[0], [n]] for n in (129, 0, -1, 2**38)))
+    assert statuses == [0, 0, 2, 2]
+    assert [line.split()[1] for line in launches(calls)] == ["blocks=2"]
+
+
+for name, test in list(globals().items()):
+    if name.startswith("test_"):
+        test()
