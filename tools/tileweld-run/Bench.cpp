@@ -89,22 +89,53 @@ Result<Bench> Bench::create(const Manifest &manifest,
       return (low ? high : low).fault();
     bench.expectations.push_back({index, {std::move(*low), std::move(*high)}});
   }
-  Result<KernelArguments> arguments =
-      KernelArguments::create(manifest, std::move(inputs), options.dims);
-  if (!arguments)
-    return arguments.fault();
-  bench.arguments = std::move(*arguments);
-  Result<Tensor> evictor = allocateTouched(options.evictBytes);
-  if (!evictor)
-    return evictor.fault();
-  bench.evictor = std::move(*evictor);
+  if (Status allocated = bench.allocate(std::move(inputs), options); !allocated)
+    return allocated.fault();
   return bench;
+}
+
+Result<Bench> Bench::create(const Manifest &manifest,
+                            std::vector<Tensor> inputs,
+                            const BenchOptions &options) {
+  auto bytes = std::make_shared<std::vector<std::byte>>();
+  for (const Tensor &input : inputs)
+    bytes->insert(bytes->end(), input.data(),
+                  input.data() + input.getNumBytes());
+  Bench bench;
+  bench.manifest = manifest;
+  bench.data = {bytes, bytes->data()};
+  if (Status allocated = bench.allocate(std::move(inputs), options); !allocated)
+    return allocated.fault();
+  return bench;
+}
+
+Status Bench::allocate(std::vector<Tensor> inputs,
+                       const BenchOptions &options) {
+  if (manifest.isEmulated)
+    return Fault{"an emulated kernel has no time"};
+  Result<KernelArguments> created =
+      KernelArguments::create(manifest, std::move(inputs), options.dims);
+  if (!created)
+    return created.fault();
+  arguments = std::move(*created);
+  if (manifest.runsOnGPU()) {
+    auto copies = DeviceArguments::create(manifest, arguments, options.device);
+    if (!copies)
+      return copies.fault();
+    onDevice = std::move(*copies);
+    return {};
+  }
+  Result<Tensor> touched = allocateTouched(options.evictBytes);
+  if (!touched)
+    return touched.fault();
+  evictor = std::move(*touched);
+  return {};
 }
 
 Status Bench::runOnce(const KernelLibrary &library) {
   arguments.restoreInputs();
   arguments.poisonOutputs();
-  return library.run(arguments);
+  return onDevice ? onDevice->run(library, arguments) : library.run(arguments);
 }
 
 Result<double> Bench::check(Expectation &expectation) {
@@ -169,7 +200,9 @@ double Bench::timeEach(const std::function<void()> &call, double seconds,
   return getMeanOfMiddleHalf(callFor(seconds));
 }
 
-double Bench::time(const KernelLibrary &library, double seconds) {
+Result<double> Bench::time(const KernelLibrary &library, double seconds) {
+  if (onDevice)
+    return onDevice->time(library, seconds);
   return timeEach([&] { library.call(arguments); }, seconds, true);
 }
 
@@ -182,12 +215,16 @@ Result<double> Bench::timeStream() {
     stream.updatedBytes += role == ArgumentRole::InOut ? bytes : 0;
     stream.writtenBytes += role == ArgumentRole::Output ? bytes : 0;
   }
+  constexpr double kSampleSeconds = 6e-3;
+  if (onDevice)
+    return onDevice->timeCopy(stream.readBytes + 2 * stream.updatedBytes +
+                                  stream.writtenBytes,
+                              kSampleSeconds);
   Result<Tensor> memory = allocateTouched(
       stream.readBytes + stream.updatedBytes + stream.writtenBytes);
   if (!memory)
     return memory.fault();
   constexpr int kRounds = 3;
-  constexpr double kSampleSeconds = 6e-3;
   double best = INFINITY;
   for (int round = 0; round < kRounds; ++round)
     for (StreamKind kind :

@@ -4,6 +4,7 @@
 #define TILEWELD_TOOLS_RUN_BENCH_H
 
 #include "tileweld/Runtime/Compare.h"
+#include "tileweld/Runtime/Device.h"
 #include "tileweld/Runtime/Launch.h"
 
 #include <functional>
@@ -20,13 +21,22 @@ struct BenchOptions {
   std::vector<size_t> checked;
   /// How much other memory to go through before each timed call.
   int64_t evictBytes = 0;
+  /// The GPU, for a kernel that runs on one.
+  int device = 0;
 };
 
 class Bench {
 public:
   static Result<Bench> create(const Manifest &manifest,
                               const BenchOptions &options);
+  /// With no `dataFile`: `check` then looks only at the read-only inputs.
+  static Result<Bench> create(const Manifest &manifest,
+                              std::vector<Tensor> inputs,
+                              const BenchOptions &options);
 
+  const Tensor &getTensor(size_t argument) const {
+    return arguments.getTensors()[argument];
+  }
   Status reserveWorkspace(const KernelLibrary &library) {
     return arguments.reserveWorkspace(library.getManifest());
   }
@@ -36,7 +46,7 @@ public:
   Result<double> check();
 
   /// The seconds of one call, from about `seconds` of calling.
-  double time(const KernelLibrary &library, double seconds);
+  Result<double> time(const KernelLibrary &library, double seconds);
   /// The same of the fastest plain loop over as many bytes.
   Result<double> timeStream();
 
@@ -50,15 +60,19 @@ private:
     double error = 0;
   };
 
+  Status allocate(std::vector<Tensor> inputs, const BenchOptions &options);
   Result<double> check(Expectation &expectation);
   double timeEach(const std::function<void()> &call, double seconds,
                   bool restoreInputs);
 
   Manifest manifest;
+  /// Begins with the first values of the inputs, back to back.
   std::shared_ptr<const std::byte> data;
   KernelArguments arguments;
   std::vector<Expectation> expectations;
   Tensor evictor;
+  /// Null on a CPU.
+  std::unique_ptr<DeviceArguments> onDevice;
 };
 
 } // namespace tileweld

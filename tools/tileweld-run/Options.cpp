@@ -14,6 +14,7 @@ constexpr option kFlags[] = {{"input", required_argument, nullptr, 'i'},
                              {"seed", required_argument, nullptr, 's'},
                              {"threads", required_argument, nullptr, 't'},
                              {"samples", required_argument, nullptr, 'n'},
+                             {"measure", required_argument, nullptr, 'm'},
                              {"help", no_argument, nullptr, 'h'},
                              {}};
 
@@ -48,6 +49,9 @@ Status applyFlag(int flag, const std::string &word, RunOptions &options) {
   case 'o':
     options.outputFolder = optarg;
     return {};
+  case 'm':
+    options.bundle = optarg;
+    return {};
   case 'h':
     options.showHelp = true;
     return {};
@@ -78,6 +82,11 @@ Result<RunOptions> parseRunOptions(int argc, char **argv) {
       return applied.fault();
   if (options.showHelp)
     return options;
+  if (!options.bundle.empty()) {
+    if (optind != argc || argc > 3)
+      return Fault{"--measure takes no library and no other option"};
+    return options;
+  }
   if (optind + 1 != argc)
     return Fault{"expected one library; see --help"};
   options.library = argv[optind];
@@ -88,6 +97,7 @@ const char *getRunUsage() {
   return R"(Runs and times a compiled kernel.
 
 USAGE: tileweld-run NAME.so [options]
+       tileweld-run --measure DIR    (a bundle of tileweld-tune --export)
 
   --input NAME=FILE     Take this input from a .npy file; others are seeded
   -o, --output-dir DIR  Save each tensor that the kernel writes as DIR/NAME.npy

@@ -15,6 +15,8 @@ namespace tileweld {
 struct RunOptions {
   bool showHelp = false;
   std::filesystem::path library;
+  /// A tuning bundle, in place of the library and all that follows.
+  std::filesystem::path bundle;
   /// Each is `NAME=FILE`.
   std::vector<std::string> inputs;
   std::filesystem::path outputFolder;

@@ -103,7 +103,8 @@ json Worker::handle(const json &request) {
   if (Status reserved = bench->reserveWorkspace(**library); !reserved)
     return answer(reserved.fault());
   if (action == "time")
-    return answer(bench->time(**library, get<double>(request, "seconds")));
+    return answer(bench->time(**library, get<double>(request, "seconds")),
+                  "crash");
   Status ran = bench->runOnce(**library);
   return ran ? answer(0) : answer(ran.fault(), "crash");
 }

@@ -1,11 +1,14 @@
 // Runs and times a compiled kernel. Links neither MLIR nor LLVM.
 
+#include "Measure.h"
 #include "Options.h"
 #include "Tensors.h"
 #include "Worker.h"
 
+#include "tileweld/Runtime/Device.h"
 #include "tileweld/Runtime/Timing.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
@@ -24,16 +27,40 @@ double countBytesMoved(const Manifest &manifest,
   return static_cast<double>(bytes);
 }
 
-void printTiming(const KernelLibrary &library, KernelArguments &arguments,
-                 int samples) {
-  Timing timing = measure([&] { library.call(arguments); }, samples,
-                          [&] { arguments.restoreInputs(); });
+Result<Timing> measureOnDevice(const KernelLibrary &library,
+                               DeviceArguments &arguments, int samples) {
+  constexpr double kSampleSeconds = 5e-3;
+  std::vector<double> seconds;
+  while (std::ssize(seconds) < samples) {
+    Result<double> sample = arguments.time(library, kSampleSeconds);
+    if (!sample)
+      return sample.fault();
+    seconds.push_back(*sample);
+  }
+  return Timing{getQuantile(seconds, 0.5), std::ranges::min(seconds)};
+}
+
+/// `onDevice` is null for a library that runs on the host.
+Status printTiming(const KernelLibrary &library, KernelArguments &arguments,
+                   DeviceArguments *onDevice, int samples) {
   const Manifest &manifest = library.getManifest();
+  if (manifest.isEmulated) {
+    std::printf("%s: ran under emulation, which gives no time\n",
+                manifest.entry.c_str());
+    return {};
+  }
+  Result<Timing> timing =
+      onDevice ? measureOnDevice(library, *onDevice, samples)
+               : measure([&] { library.call(arguments); }, samples,
+                         [&] { arguments.restoreInputs(); });
+  if (!timing)
+    return timing.fault();
   std::printf("%s: median %.3f us, fastest %.3f us, %.2f GB/s\n",
-              manifest.entry.c_str(), timing.medianSeconds * 1e6,
-              timing.minSeconds * 1e6,
-              countBytesMoved(manifest, arguments) / timing.medianSeconds /
+              manifest.entry.c_str(), timing->medianSeconds * 1e6,
+              timing->minSeconds * 1e6,
+              countBytesMoved(manifest, arguments) / timing->medianSeconds /
                   1e9);
+  return {};
 }
 
 Status run(const RunOptions &options) {
@@ -47,11 +74,19 @@ Status run(const RunOptions &options) {
   if (options.threads != 0)
     setKernelThreads(options.threads);
 
-  Status status = library->run(*arguments);
+  Result<std::unique_ptr<DeviceArguments>> onDevice;
+  if (library->getManifest().runsOnGPU())
+    onDevice = DeviceArguments::create(library->getManifest(), *arguments);
+  if (!onDevice)
+    return onDevice.fault();
+
+  Status status = *onDevice ? (*onDevice)->run(*library, *arguments)
+                            : library->run(*arguments);
   if (status && !options.outputFolder.empty())
     status = saveResults(library->getManifest(), *arguments, options);
   if (status && options.samples != 0)
-    printTiming(*library, *arguments, options.samples);
+    status =
+        printTiming(*library, *arguments, onDevice->get(), options.samples);
   return status;
 }
 
@@ -73,6 +108,10 @@ int main(int argc, char **argv) {
   if (options->showHelp) {
     std::fputs(getRunUsage(), stdout);
     return 0;
+  }
+  if (!options->bundle.empty()) {
+    Status status = measureBundle(options->bundle);
+    return status ? 0 : fail(options->bundle, status.fault());
   }
   Status status = run(*options);
   return status ? 0 : fail(options->library, status.fault());

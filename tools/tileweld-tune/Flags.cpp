@@ -34,8 +34,7 @@ struct Flags {
   Texts paths{cl::Positional, cl::cat(code),
               cl::desc("<kernel, folder or .txt list>...")};
   Text target = code.make<Text>(
-      "target", "cpu",
-      "'native' (default) or an LLVM CPU that this host can run",
+      "target", "cpu", "'native' (default), an LLVM CPU, sm_80 or sm_90",
       cl::init("native"));
   Count threads = code.make<Count>(
       "threads", "n", "The threads to tune for (default: this host's count)");
@@ -78,6 +77,11 @@ struct Flags {
       cl::init(EvaluatorOptions().runTimeoutSeconds));
   Text schedules = measuring.make<Text>(
       "schedule", "text", "Only build, check and time these #tw.schedules");
+  Text exportPath = measuring.make<Text>(
+      "export", "dir",
+      "Only write candidates, to be measured on another machine");
+  Text importPath = measuring.make<Text>(
+      "import", "path", "Only record the results of such a bundle");
 
   Group results{"Results"};
   Text database = results.make<Text>(
@@ -111,6 +115,8 @@ static llvm::Expected<Action> getAction(const Flags &flags) {
   for (auto [flag, meaning] :
        {Entry(&flags.printSpace, Action::PrintSpace),
         Entry(&flags.schedules, Action::TryCandidate),
+        Entry(&flags.exportPath, Action::Export),
+        Entry(&flags.importPath, Action::Import),
         Entry(&flags.list, Action::List), Entry(&flags.merge, Action::Merge),
         Entry(&flags.prune, Action::Prune)}) {
     if (flag->getNumOccurrences() == 0)
@@ -121,7 +127,8 @@ static llvm::Expected<Action> getAction(const Flags &flags) {
     given = flag;
     action = meaning;
   }
-  bool takesPaths = action != Action::List && action != Action::Prune;
+  bool takesPaths = action != Action::List && action != Action::Prune &&
+                    action != Action::Import;
   if (takesPaths && flags.paths.empty())
     return refuse("no path is given; see --help");
   if (!takesPaths && !flags.paths.empty())
@@ -195,6 +202,8 @@ llvm::Expected<Command> parseCommand(int argc, char **argv) {
   Command command;
   command.paths.assign(flags.paths.begin(), flags.paths.end());
   command.schedules = flags.schedules;
+  command.bundlePath = flags.exportPath.empty() ? flags.importPath.getValue()
+                                                : flags.exportPath.getValue();
   command.jsonPath = flags.json;
   command.reportPath = flags.report;
   if (llvm::Error error = checkValues(flags))

@@ -15,6 +15,8 @@ enum class Action : uint8_t {
   Tune,
   PrintSpace,
   TryCandidate,
+  Export,
+  Import,
   List,
   Merge,
   Prune
@@ -27,6 +29,8 @@ struct Command {
   /// Without its `kernelPaths`.
   TuneJob job;
   std::string schedules;
+  /// The bundle to export, or the results to import.
+  std::string bundlePath;
   std::string jsonPath;
   std::string reportPath;
 };

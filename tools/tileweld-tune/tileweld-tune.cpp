@@ -4,6 +4,7 @@
 #include "DatabaseCommands.h"
 #include "Flags.h"
 
+#include "tileweld/Driver/Bundle.h"
 #include "tileweld/Driver/TuneReport.h"
 #include "tileweld/Runtime/Files.h"
 
@@ -132,6 +133,8 @@ int runOnKernels(Command command) {
     return finish(std::move(error));
   if (command.action == Action::Tune)
     return runTuning(command);
+  if (command.action == Action::Export)
+    return finish(exportBundle(job, command.bundlePath, llvm::outs()));
   int status = 0;
   for (const std::string &path : job.kernelPaths) {
     llvm::Error error =
@@ -153,6 +156,8 @@ int run(const Command &command) {
     return finish(listDatabase(database));
   case Action::Merge:
     return finish(mergeDatabases(database, command.paths));
+  case Action::Import:
+    return finish(importResults(command.job, command.bundlePath, llvm::outs()));
   case Action::Prune:
     return finish(pruneDatabase(database));
   default:
