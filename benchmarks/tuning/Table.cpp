@@ -25,9 +25,9 @@ static SearchSpace narrow(const std::shared_ptr<SearchSpace> &whole,
 
 /// Drops inner values of the longest knob. Keeping the ends keeps the space as
 /// wide as it was.
-static SearchSpace thin(SearchSpace space, size_t maxSchedules) {
+static SearchSpace thin(SearchSpace space, size_t minSchedules) {
   auto whole = std::make_shared<SearchSpace>(space);
-  while (space.size() > maxSchedules) {
+  while (space.size() > minSchedules) {
     std::vector<Knob> knobs = space.getKnobs().vec();
     auto longest = std::ranges::max_element(
         knobs, {}, [](const Knob &knob) { return knob.values.size(); });
@@ -35,7 +35,10 @@ static SearchSpace thin(SearchSpace space, size_t maxSchedules) {
     if (position == space.getPoint(kDefaultCandidate)[longest - knobs.begin()])
       ++position;
     longest->values.erase(longest->values.begin() + position);
-    space = narrow(whole, knobs);
+    SearchSpace thinner = narrow(whole, knobs);
+    if (thinner.size() < minSchedules)
+      break;
+    space = std::move(thinner);
   }
   return space;
 }
@@ -61,7 +64,7 @@ static llvm::Error readRatios(Table &table) {
 }
 
 llvm::Expected<Table> Table::open(llvm::StringRef kernelPath,
-                                  llvm::StringRef folder, size_t maxSchedules) {
+                                  llvm::StringRef folder, size_t minSchedules) {
   llvm::Expected<TargetDescription> target =
       TargetDescription::lookup("native");
   if (!target)
@@ -81,7 +84,7 @@ llvm::Expected<Table> Table::open(llvm::StringRef kernelPath,
   std::vector<Family> &families = table.problem.families;
   families.erase(families.begin() + 1, families.end());
   table.wholeSize = families.front().space.size();
-  families.front().space = thin(families.front().space, maxSchedules);
+  families.front().space = thin(families.front().space, minSchedules);
   table.key = {
       KernelKey::get(kernel), target->cpu, target->threads, false, false, {}};
   table.path = llvm::formatv("{0}/{1}.json", folder, table.key.kernel.hash);

@@ -15,9 +15,9 @@ namespace tileweld {
 
 struct Table {
   /// Loads the kernel, and its times if `folder` has any. The table covers the
-  /// costliest family, thinned to at most `maxSchedules`.
+  /// costliest family, thinned as far as leaves `minSchedules`.
   static llvm::Expected<Table>
-  open(llvm::StringRef kernelPath, llvm::StringRef folder, size_t maxSchedules);
+  open(llvm::StringRef kernelPath, llvm::StringRef folder, size_t minSchedules);
   llvm::Error save() const;
 
   const Family &getFamily() const { return problem.families.front(); }

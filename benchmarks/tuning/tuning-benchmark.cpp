@@ -28,8 +28,9 @@ struct Flags {
                               cl::desc("<kernel, folder or .txt list>...")};
   cl::opt<std::string> folder{"tables", cl::Required, cl::cat(category),
                               cl::desc("The folder of the tables")};
-  cl::opt<unsigned> schedules{"schedules", cl::init(1000), cl::cat(category),
-                              cl::desc("The most schedules in a table")};
+  cl::opt<unsigned> schedules{
+      "schedules", cl::init(500), cl::cat(category),
+      cl::desc("Thin each space to no fewer than this")};
   cl::opt<double> seconds{
       "time", cl::init(1e9), cl::cat(category),
       cl::desc("Stop after so many seconds; a rerun goes on")};

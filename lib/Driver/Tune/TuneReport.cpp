@@ -12,10 +12,10 @@
 namespace tileweld {
 
 std::string formatSeconds(double seconds) {
-  auto [scale, unit] = seconds >= 1      ? std::pair(1.0, "s")
-                       : seconds >= 1e-3 ? std::pair(1e3, "ms")
-                       : seconds >= 1e-6 ? std::pair(1e6, "us")
-                                         : std::pair(1e9, "ns");
+  auto [scale, unit] = seconds >= 0.9995      ? std::pair(1.0, "s")
+                       : seconds >= 0.9995e-3 ? std::pair(1e3, "ms")
+                       : seconds >= 0.9995e-6 ? std::pair(1e6, "us")
+                                              : std::pair(1e9, "ns");
   double value = seconds * scale;
   int decimals = int(value < 100) + int(value < 10);
   std::string text;
