@@ -113,7 +113,9 @@ class Kernel:
         return self.get_function()(args, (ctypes.c_int64 * len(dims))(*dims) if dims else None, None)
 
     def call_outside(self, buffers, dims):
-        sent = struct.pack("Q", len(buffers)) + b"".join(struct.pack("Q", b.bytes.size) + b.bytes.tobytes() for b in buffers)
+        sent = struct.pack("Q", len(buffers)) + b"".join(
+            struct.pack("Q", b.bytes.size) + b.bytes.tobytes() for b in buffers
+        )
         command = [*shlex.split(self.caller), self.library, self.manifest["entry"], *map(str, dims)]
         done = subprocess.run(command, input=sent, stdout=subprocess.PIPE)
         received = np.frombuffer(done.stdout, np.uint8)

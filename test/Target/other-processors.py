@@ -17,7 +17,10 @@ environment = os.environ | {"TILEWELD_TEST_TARGET": target, "TILEWELD_TEST_CALLE
 PLAIN_RUN = re.compile(r"^# RUN[:] %python %s$", re.MULTILINE)
 ROOT = Path(__file__).parents[1]
 tests = [
-    path for folder in ("Conversion", "Import") for path in (ROOT / folder).rglob("*.py") if PLAIN_RUN.search(path.read_text())
+    path
+    for folder in ("Conversion", "Import")
+    for path in (ROOT / folder).rglob("*.py")
+    if PLAIN_RUN.search(path.read_text())
 ]
 assert tests
 
