@@ -52,7 +52,7 @@ ScheduleAttr drawOddSchedule(const ScheduleSpace &space, Random &random) {
   auto schedule = ScheduleAttr::get(
       usual.getContext(), builder.getDenseI64ArrayAttr(tile),
       builder.getDenseI64ArrayAttr(vector), block, keep, stream, prefetch,
-      threads, threads && random.chance(50));
+      threads, threads && random.chance(50), usual.getContraction());
   return llvm::errorToBool(space.verify(schedule)) ? nullptr : schedule;
 }
 

@@ -42,11 +42,33 @@ void ExtentsAttr::print(AsmPrinter &printer) const {
   printer << '<' << getMap() << '>';
 }
 
+static LogicalResult checkSizes(function_ref<InFlightDiagnostic()> emitError,
+                                StringRef name, ArrayRef<int64_t> sizes,
+                                int64_t lowest) {
+  for (int64_t size : sizes)
+    if (size < lowest || size > kMaxTensorBytes)
+      return emitError() << "`" << name << "` must be from " << lowest
+                         << " to 2^48, not " << size;
+  return success();
+}
+
+LogicalResult
+ContractionAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                        int64_t rows, int64_t columns, int64_t depth,
+                        int64_t chunk, bool, bool, int64_t stages, bool) {
+  return success(succeeded(checkSizes(emitError, "rows", rows, 1)) &&
+                 succeeded(checkSizes(emitError, "columns", columns, 1)) &&
+                 succeeded(checkSizes(emitError, "depth", depth, 1)) &&
+                 succeeded(checkSizes(emitError, "chunk", chunk, 0)) &&
+                 succeeded(checkSizes(emitError, "stages", stages, 1)));
+}
+
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    DenseI64ArrayAttr tile,
                                    DenseI64ArrayAttr vector, int64_t block,
                                    bool, bool, int64_t prefetch,
-                                   DenseI64ArrayAttr threads, bool stage) {
+                                   DenseI64ArrayAttr threads, bool stage,
+                                   ContractionAttr) {
   if (tile.size() != vector.size())
     return emitError() << "`tile` has " << tile.size()
                        << " entries and `vector` " << vector.size()
@@ -57,20 +79,13 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                        << ", but both need one for each loop";
   if (stage && !threads)
     return emitError() << "`stage` is for a GPU, so it needs `threads`";
-  auto check = [&](StringRef name, ArrayRef<int64_t> values,
-                   int64_t lowest) -> LogicalResult {
-    for (int64_t value : values)
-      if (value < lowest || value > kMaxTensorBytes)
-        return emitError() << "`" << name << "` must be from " << lowest
-                           << " to 2^48, not " << value;
-    return success();
-  };
   return success(
-      succeeded(check("tile", tile.asArrayRef(), 0)) &&
-      succeeded(check("vector", vector.asArrayRef(), 1)) &&
-      succeeded(check("block", block, 0)) &&
-      succeeded(check("prefetch", prefetch, 0)) &&
-      (!threads || succeeded(check("threads", threads.asArrayRef(), 1))));
+      succeeded(checkSizes(emitError, "tile", tile.asArrayRef(), 0)) &&
+      succeeded(checkSizes(emitError, "vector", vector.asArrayRef(), 1)) &&
+      succeeded(checkSizes(emitError, "block", block, 0)) &&
+      succeeded(checkSizes(emitError, "prefetch", prefetch, 0)) &&
+      (!threads ||
+       succeeded(checkSizes(emitError, "threads", threads.asArrayRef(), 1))));
 }
 
 } // namespace tileweld

@@ -134,5 +134,6 @@ ScheduleAttr cpu::buildSchedule(const NestProfile &profile,
   return ScheduleAttr::get(
       context, DenseI64ArrayAttr::get(context, builder.tile),
       DenseI64ArrayAttr::get(context, builder.vector), block, choices.keep,
-      choices.stream, choices.prefetch, /*threads=*/nullptr, /*stage=*/false);
+      choices.stream, choices.prefetch, /*threads=*/nullptr, /*stage=*/false,
+      /*contraction=*/nullptr);
 }

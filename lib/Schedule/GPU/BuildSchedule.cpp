@@ -48,11 +48,12 @@ public:
     for (unsigned loop : profile.all)
       if (profile.isStatic(loop) && tile[loop] >= profile.getExtent(loop))
         tile[loop] = 0;
-    return ScheduleAttr::get(
-        context, DenseI64ArrayAttr::get(context, tile),
-        DenseI64ArrayAttr::get(context, vector), /*block=*/0, choices.keep,
-        /*stream=*/false, /*prefetch=*/0,
-        DenseI64ArrayAttr::get(context, threads), choices.stage);
+    return ScheduleAttr::get(context, DenseI64ArrayAttr::get(context, tile),
+                             DenseI64ArrayAttr::get(context, vector),
+                             /*block=*/0, choices.keep,
+                             /*stream=*/false, /*prefetch=*/0,
+                             DenseI64ArrayAttr::get(context, threads),
+                             choices.stage, /*contraction=*/nullptr);
   }
 
 private:

@@ -13,6 +13,8 @@ constexpr llvm::StringLiteral kNameAttr = "tw.name";
 constexpr llvm::StringLiteral kUpdatesAttr = "tw.updates";
 constexpr llvm::StringLiteral kFakeAttr = "tw.fake";
 constexpr llvm::StringLiteral kComplexAttr = "tw.complex";
+/// On an argument: it has the same value in every call.
+constexpr llvm::StringLiteral kConstantAttr = "tw.constant";
 constexpr llvm::StringLiteral kSymbolsAttr = "tw.symbols";
 /// On a tiled kernel: the workspace's size, as an affine map of the symbols.
 constexpr llvm::StringLiteral kWorkspaceBytesAttr = "tw.workspace_bytes";

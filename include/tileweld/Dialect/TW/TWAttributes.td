@@ -37,6 +37,36 @@ def TW_ExtentsAttr : AttrDef<TW_Dialect, "Extents"> {
   let hasCustomAssemblyFormat = 1;
 }
 
+def TW_ContractionAttr : AttrDef<TW_Dialect, "Contraction"> {
+  let mnemonic = "contraction";
+  let summary = "The part of a schedule that only a contraction has";
+  let description = [{
+    A contraction is a batch of matrix products. Its columns are the loops of
+    the factor along which the result is contiguous, its rows those of the other
+    factor, and its terms the reduced loops.
+
+    - `rows`, `columns`: the part of the result that stays in registers while
+      terms are added: a CPU thread's, a GPU thread's, or with `mma` a warp's.
+    - `depth`: the most terms that are packed at a time.
+    - `chunk`: on a CPU, the most rows that are packed at a time.
+    - `direct_rows`, `direct_columns`: on a CPU, that factor is read where it
+      lies instead of being packed.
+    - `stages`: on a GPU, how many blocks of terms shared memory holds at once.
+    - `mma`: on a GPU, the tensor cores multiply.
+  }];
+  let parameters = (ins
+    "int64_t":$rows,
+    "int64_t":$columns,
+    "int64_t":$depth,
+    DefaultValuedParameter<"int64_t", "0">:$chunk,
+    DefaultValuedParameter<"bool", "false">:$direct_rows,
+    DefaultValuedParameter<"bool", "false">:$direct_columns,
+    DefaultValuedParameter<"int64_t", "1">:$stages,
+    DefaultValuedParameter<"bool", "false">:$mma);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How one fusion is cut into tasks and vectors";
@@ -54,8 +84,11 @@ def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
       reduced loop across the whole tile before the next ones, which walks a
       column reduction's memory in order.
     - `keep`: a row program keeps values between passes instead of recomputing.
-    - `stream`: results bypass the cache where their alignment allows.
+    - `stream`: results bypass the cache where their alignment allows. With
+      symbolic extents, only in calls whose tensors outgrow the last-level cache.
     - `prefetch`: how many bytes ahead inputs are prefetched; 0 for none.
+    - `contraction`: runs a contraction as packed matrix products. Without it,
+      a contraction runs like any other reduction.
 
     On a GPU a task is a block, and a step is one thread's. `keep` holds a row in
     registers; `block`, `stream` and `prefetch` do not apply.
@@ -77,7 +110,8 @@ def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
     DefaultValuedParameter<"bool", "false">:$stream,
     DefaultValuedParameter<"int64_t", "0">:$prefetch,
     OptionalParameter<"::mlir::DenseI64ArrayAttr">:$threads,
-    DefaultValuedParameter<"bool", "false">:$stage);
+    DefaultValuedParameter<"bool", "false">:$stage,
+    OptionalParameter<"ContractionAttr">:$contraction);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -24,6 +24,7 @@ def TW_Dialect : Dialect {
     | `tw.updates = 2` | result | Stored in place into that argument; takes no slot of its own |
     | `tw.fake` | result | Takes a slot, but is never written |
     | `tw.complex` | argument, result | The last axis, of extent 2, holds real and imaginary parts |
+    | `tw.constant` | argument | Has the same value in every call |
     | `tw.symbols = ["n"]` | function | The names of the symbolic extents `s0`, `s1`... |
   }];
   let useDefaultAttributePrinterParser = 1;

@@ -1,0 +1,44 @@
+// Recognises a loop nest as a batch of matrix products.
+
+#ifndef TILEWELD_ANALYSIS_CONTRACTION_H
+#define TILEWELD_ANALYSIS_CONTRACTION_H
+
+#include "tileweld/Analysis/LoopNest.h"
+
+namespace tileweld {
+
+/// One side of the product, before it is broadcast along the other's loops. It
+/// may be any value of the nest: a convolution's is a view of sliding windows.
+struct Factor {
+  Indexed value;
+  /// The parallel loops that only this factor has, in the result's order.
+  LoopList loops;
+  /// The input that holds it, if it is only cast or transposed.
+  std::optional<Indexed> load;
+  /// The loop along which its source in memory is contiguous.
+  unsigned contiguousLoop = 0;
+};
+
+/// `sum over terms of rows[batch, row, term] * columns[batch, column, term]`,
+/// where each of the four stands for a list of loops. Matrix products and
+/// convolutions in any layout are of this form.
+struct Contraction {
+  /// Nothing unless the nest has one reduction, which is such a sum of floats,
+  /// and stores no value that has the reduced loops.
+  static std::optional<Contraction> match(const LoopNest &nest);
+
+  /// Whether `reduction` sums a product of two factors that each have a loop of
+  /// their own, whatever else the nest holds.
+  static bool isContraction(const LoopNest &nest, const NestOp &reduction);
+
+  const NestOp *sum;
+  /// The result is contiguous along the columns, if along either.
+  Factor rows;
+  Factor columns;
+  LoopList batch;
+  LoopList terms;
+};
+
+} // namespace tileweld
+
+#endif // TILEWELD_ANALYSIS_CONTRACTION_H

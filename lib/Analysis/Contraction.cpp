@@ -1,0 +1,115 @@
+#include "tileweld/Analysis/Contraction.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+using FactorPair = std::array<Indexed, 2>;
+
+static Indexed skipBroadcasts(const LoopNest &nest, Indexed value) {
+  while (const NestOp *producer = nest.getProducer(value.value)) {
+    if (!isa<BroadcastOp>(producer->op))
+      break;
+    value = producer->operands.front();
+  }
+  return value;
+}
+
+static std::optional<FactorPair> findFactors(const LoopNest &nest,
+                                             const NestOp &reduction) {
+  const NestOp *product = nest.getProducer(reduction.operands.front().value);
+  if (cast<ReduceOp>(reduction.op).getKind() != CombiningKind::Sum ||
+      !isa<FloatType>(getElementTypeOrSelf(reduction.getResult())) ||
+      !product || !isa<MulOp>(product->op))
+    return std::nullopt;
+  FactorPair factors = {skipBroadcasts(nest, product->operands[0]),
+                        skipBroadcasts(nest, product->operands[1])};
+  LoopMask lhs = getMask(factors[0].loops);
+  LoopMask rhs = getMask(factors[1].loops);
+  LoopMask terms = getMask(nest.getReducedLoops());
+  if (!terms || (lhs & rhs & terms) != terms || !(lhs & ~rhs) ||
+      !(rhs & ~lhs) || (lhs | rhs) != getMask(product->loops))
+    return std::nullopt;
+  return factors;
+}
+
+bool Contraction::isContraction(const LoopNest &nest, const NestOp &reduction) {
+  return findFactors(nest, reduction).has_value();
+}
+
+static LoopList select(ArrayRef<unsigned> loops, LoopMask wanted) {
+  return llvm::filter_to_vector<4>(
+      loops, [&](unsigned loop) { return getMask(loop) & wanted; });
+}
+
+/// The loop of a view that moves along its source's last axis.
+static unsigned findContiguousLoop(const LoopNest &nest, const NestOp &view) {
+  AffineMap map = cast<ViewOp>(view.op).getMap();
+  SmallVector<LoopList> axes =
+      nest.groupByAxes(view.loops, getShape(view.getResult()));
+  for (AffineExpr position : llvm::reverse(map.getResults())) {
+    LoopList moving;
+    for (auto [axis, loops] : llvm::enumerate(axes))
+      if (!loops.empty() && position.isFunctionOfDim(axis))
+        moving.push_back(loops.back());
+    if (!moving.empty())
+      return *llvm::max_element(moving, [&](unsigned lhs, unsigned rhs) {
+        return nest.getLoops()[lhs].extent.estimate() <
+               nest.getLoops()[rhs].extent.estimate();
+      });
+  }
+  return view.loops.back();
+}
+
+/// Follows the largest operand of each op back to memory.
+static Factor describeFactor(const LoopNest &nest, const Indexed &value,
+                             LoopList ownLoops) {
+  Factor factor{value, std::move(ownLoops), std::nullopt, value.loops.back()};
+  bool isOnlyMoved = true;
+  Indexed source = value;
+  while (const NestOp *producer = nest.getProducer(source.value)) {
+    if (isa<ViewOp>(producer->op) && !producer->loops.empty())
+      factor.contiguousLoop = findContiguousLoop(nest, *producer);
+    if (producer->source || producer->operands.empty())
+      return factor;
+    isOnlyMoved &= isa<CastOp, TransposeOp>(producer->op);
+    auto operands =
+        llvm::map_to_vector(producer->operands, [&](const Indexed &operand) {
+          return skipBroadcasts(nest, operand);
+        });
+    source = *llvm::max_element(
+        operands, [](const Indexed &lhs, const Indexed &rhs) {
+          return std::pair(!isFill(lhs.value), lhs.loops.size()) <
+                 std::pair(!isFill(rhs.value), rhs.loops.size());
+        });
+  }
+  if (isFill(source.value) || source.loops.empty())
+    return factor;
+  factor.contiguousLoop = source.loops.back();
+  if (isOnlyMoved && source.loops.size() == value.loops.size())
+    factor.load = source;
+  return factor;
+}
+
+std::optional<Contraction> Contraction::match(const LoopNest &nest) {
+  SmallVector<const NestOp *> reductions = nest.getReductions();
+  if (nest.getShape() != LoopShape::Reduce || reductions.size() != 1 ||
+      llvm::any_of(nest.getOutputs(), [&](const Indexed &output) {
+        return nest.spansAllLoops(output.loops);
+      }))
+    return std::nullopt;
+  std::optional<FactorPair> factors = findFactors(nest, *reductions.front());
+  if (!factors)
+    return std::nullopt;
+
+  auto [rows, columns] = *factors;
+  const LoopList &result = nest.getOutputs().front().loops;
+  LoopMask shared = getMask(rows.loops) & getMask(columns.loops);
+  if (llvm::is_contained(rows.loops, select(result, ~shared).back()))
+    std::swap(rows, columns);
+  auto describe = [&](const Indexed &factor) {
+    return describeFactor(nest, factor,
+                          select(result, getMask(factor.loops) & ~shared));
+  };
+  return Contraction{reductions.front(), describe(rows), describe(columns),
+                     select(result, shared), nest.getReducedLoops()};
+}
