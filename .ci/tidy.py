@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tileweld" / "clang-tidy"
 TIDY = "clang-tidy-22"
+PLUGIN_SOURCE = ROOT / ".ci" / "SkipSystemHeaders.cpp"
 QUOTED_INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 
 
@@ -36,11 +37,22 @@ def compute_key(source: Path, settings: str) -> str:
     return digest.hexdigest()
 
 
-def check(source: Path, settings: str) -> bool:
+def build_plugin(version: str) -> Path:
+    plugin = CACHE / f"{compute_key(PLUGIN_SOURCE, version)}.so"
+    if not plugin.exists():
+        headers = subprocess.check_output(["llvm-config-22", "--includedir"], text=True).strip()
+        partial = plugin.with_suffix(f".{os.getpid()}")
+        subprocess.check_call(["clang++-22", "-shared", "-fPIC", "-isystem", headers, PLUGIN_SOURCE, "-o", partial])
+        partial.rename(plugin)
+    return plugin
+
+
+def check(source: Path, settings: str, plugin: Path) -> bool:
     marker = CACHE / compute_key(source, settings)
     if marker.exists():
         return True
-    done = subprocess.run([TIDY, "--quiet", "-p", BUILD, source], capture_output=True, text=True, errors="replace")
+    command = [TIDY, "--quiet", f"--load={plugin}", f"-p={BUILD}", str(source)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode == 0:
         marker.touch()
     else:
@@ -54,10 +66,12 @@ def main() -> int:
     sources: list[Path] = [path.resolve() for path in parser.parse_args().sources]
 
     commands = {entry["file"]: entry["command"] for entry in json.loads((BUILD / "compile_commands.json").read_text())}
-    common = subprocess.check_output([TIDY, "--version"], text=True) + (ROOT / ".clang-tidy").read_text()
+    version = subprocess.check_output([TIDY, "--version"], text=True)
+    common = version + (ROOT / ".clang-tidy").read_text() + PLUGIN_SOURCE.read_text()
     CACHE.mkdir(parents=True, exist_ok=True)
+    plugin = build_plugin(version)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda source: check(source, common + commands.get(str(source), "")), sources))
+        results = list(pool.map(lambda source: check(source, common + commands.get(str(source), ""), plugin), sources))
     return 0 if all(results) else 1
 
 
