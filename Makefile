@@ -1,20 +1,24 @@
 # Each target first installs the Debian packages that it needs and does not find.
 
-.PHONY: build demo test test-full docs lint
+.PHONY: build test-packages demo test test-full docs lint
 .NOTPARALLEL:
 
 build:
 	@cmake/install-packages.sh build
+	@cmake/install-python-packages.sh python/requirements-build.txt
 	cmake --preset release --log-level=WARNING
 	cmake --build build
 
 demo: build
 	examples/demo.sh build/bin
 
-test: build
+test-packages: build
+	@cmake/install-python-packages.sh python/requirements-test.txt
+
+test: test-packages
 	cmake --build build --target check-tileweld
 
-test-full: build
+test-full: test-packages
 	@cmake/install-packages.sh slow-tests
 	cmake --build build --target check-tileweld-full
 	cmake --preset sanitize --log-level=WARNING
@@ -24,5 +28,5 @@ docs:
 	@cmake/install-packages.sh build
 	cmake/generate-docs.sh
 
-lint: build
+lint: test-packages
 	.ci/lint

@@ -7,6 +7,7 @@ from pathlib import Path
 
 USES = {
     "Runtime": [],
+    "CAPI": ["Runtime"],
     "Dialect": ["mlir", "llvm"],
     "Import": ["Dialect"],
     "Reference": ["Dialect", "Runtime"],

@@ -3,6 +3,7 @@
 
 import os
 import platform
+import subprocess
 
 import lit.formats
 
@@ -24,7 +25,9 @@ config.environment["PATH"] = os.pathsep.join(
 # No test may read or change the user's own tuning records.
 config.environment["XDG_CACHE_HOME"] = os.path.join(config.test_exec_root, "cache")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
+config.environment["PYTHONPATH"] = os.pathsep.join(
+    [os.path.join(config.test_source_root, "Inputs"), os.path.join(config.build_dir, "python")]
+)
 
 config.substitutions += [
     ("%python", config.python),
@@ -36,6 +39,15 @@ config.substitutions += [
 config.available_features.add(platform.machine())
 if lit_config.params.get("slow"):
     config.available_features.add("slow")
+
+# The Python that the package was built for. Each of these modules that it has is a feature.
+if config.package_python:
+    config.substitutions.append(("%{package-python}", config.package_python))
+    config.substitutions.append(("%{pytest}", config.package_python + " -m pytest -q -p no:cacheprovider"))
+    modules = ["dask", "jax", "onnx", "onnxruntime", "pytest", "torch", "transformers"]
+    probe = f"import importlib.util; print(*filter(importlib.util.find_spec, {modules}))"
+    config.available_features.add("python-package")
+    config.available_features.update(subprocess.check_output([config.package_python, "-c", probe], text=True).split())
 
 # The toolkit serves only for further checks of the GPU code.
 cuda = os.environ.get("CUDA_HOME") or "/usr/local/cuda"

@@ -26,8 +26,10 @@ StringRef getSeverityName(DiagnosticSeverity severity) {
 
 std::string describeLocation(Location location, StringRef fallback) {
   auto place = location->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return fallback.str();
+  if (!place) {
+    auto name = location->findInstanceOf<NameLoc>();
+    return name ? name.getName().str() : fallback.str();
+  }
   if (place.getLine() == 0)
     return place.getFilename().str();
   return llvm::formatv("{0}:{1}:{2}", place.getFilename().strref(),

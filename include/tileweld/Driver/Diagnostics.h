@@ -9,7 +9,7 @@
 
 namespace tileweld {
 
-/// `file:line:column`, or `fallback` if the location holds none.
+/// `file:line:column`, else the location's name, else `fallback`.
 std::string describeLocation(mlir::Location location, llvm::StringRef fallback);
 
 /// One line of `place: severity: message`, and one for each note. MLIR's own

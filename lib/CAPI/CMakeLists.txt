@@ -1,0 +1,1 @@
+add_tileweld_library(TileweldCAPI NO_MLIR USES TileweldRuntime)

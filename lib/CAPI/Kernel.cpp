@@ -1,0 +1,103 @@
+#include "tileweld-c/Kernel.h"
+
+#include "Call.h"
+#include "Error.h"
+#include "Signature.h"
+
+#include "tileweld/Runtime/Launch.h"
+
+using namespace tileweld;
+
+struct TileweldKernel {
+  KernelLibrary library;
+  Signature signature;
+};
+
+TileweldError *tileweldKernelLoad(const char *path, TileweldKernel **kernel) {
+  Result<KernelLibrary> library = KernelLibrary::load(path);
+  if (!library)
+    return makeError(TILEWELD_ERROR_LIBRARY, library.fault().message);
+  Signature signature(library->getManifest());
+  *kernel = new TileweldKernel{std::move(*library), std::move(signature)};
+  return nullptr;
+}
+
+void tileweldKernelDestroy(TileweldKernel *kernel) { delete kernel; }
+
+bool tileweldKernelRunsOnGPU(const TileweldKernel *kernel) {
+  return kernel->library.getManifest().runsOnGPU();
+}
+
+size_t tileweldKernelGetNumInputs(const TileweldKernel *kernel) {
+  return kernel->signature.getNumInputs();
+}
+
+size_t tileweldKernelGetNumOutputs(const TileweldKernel *kernel) {
+  return kernel->signature.getParameters().size() -
+         kernel->signature.getNumInputs();
+}
+
+const char *tileweldKernelGetArgumentName(const TileweldKernel *kernel,
+                                          size_t argument) {
+  return kernel->signature.getParameters()[argument].name.c_str();
+}
+
+TileweldType tileweldKernelGetArgumentType(const TileweldKernel *kernel,
+                                           size_t argument) {
+  return kernel->signature.getParameters()[argument].type;
+}
+
+size_t tileweldKernelGetNumDims(const TileweldKernel *kernel) {
+  return kernel->library.getManifest().symbols.size();
+}
+
+const char *tileweldKernelGetDimName(const TileweldKernel *kernel, size_t dim) {
+  return kernel->library.getManifest().symbols[dim].c_str();
+}
+
+TileweldError *tileweldKernelInferDims(const TileweldKernel *kernel,
+                                       const TileweldTensor *tensors,
+                                       size_t count, int64_t *dims) {
+  if (count > kernel->signature.getParameters().size())
+    return makeError(TILEWELD_ERROR_VALUE,
+                     "there are more tensors than arguments");
+  return kernel->signature.inferDims({tensors, count}, dims);
+}
+
+TileweldError *tileweldKernelGetShape(const TileweldKernel *kernel,
+                                      size_t argument, const int64_t *dims,
+                                      int64_t *shape, int32_t *rank) {
+  return kernel->signature.getShape(argument, dims, shape, rank);
+}
+
+TileweldError *tileweldKernelGetWorkspaceBytes(const TileweldKernel *kernel,
+                                               const int64_t *dims,
+                                               int64_t *bytes) {
+  const Manifest &manifest = kernel->library.getManifest();
+  *bytes = manifest.workspaceBytes.evaluate({dims, manifest.symbols.size()})
+               .value_or(-1);
+  if (*bytes < 0)
+    return makeError(TILEWELD_ERROR_VALUE,
+                     "a symbolic extent is negative or too large");
+  return nullptr;
+}
+
+TileweldError *tileweldKernelRun(const TileweldKernel *kernel,
+                                 const TileweldTensor *tensors,
+                                 const int64_t *dims, void *workspace,
+                                 void *stream) {
+  std::span<const Parameter> parameters = kernel->signature.getParameters();
+  if (TileweldError *error =
+          kernel->signature.check({tensors, parameters.size()}, dims))
+    return error;
+  if (reinterpret_cast<uintptr_t>(workspace) % 64 != 0)
+    return makeError(TILEWELD_ERROR_VALUE,
+                     "the workspace must begin at a multiple of 64 bytes");
+  Call call(kernel->library.getManifest().arguments.size(), workspace);
+  if (TileweldError *error = call.bind(parameters, tensors))
+    return error;
+  Status status = kernel->library.explain(
+      kernel->library.call(call.getPointers(), dims, stream));
+  return status ? nullptr
+                : makeError(TILEWELD_ERROR_LIBRARY, status.fault().message);
+}

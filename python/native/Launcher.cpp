@@ -1,0 +1,220 @@
+#include "Launcher.h"
+
+#include "Array.h"
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+namespace nb = nanobind;
+
+namespace tileweld {
+namespace {
+
+constexpr int64_t kWorkspaceAlignment = 64;
+
+[[noreturn]] void raise(PyObject *type, const std::string &message) {
+  PyErr_SetString(type, message.c_str());
+  throw nb::python_error();
+}
+
+void check(TileweldError *error) {
+  if (!error)
+    return;
+  std::string message = tileweldErrorGetMessage(error);
+  TileweldErrorKind kind = tileweldErrorGetKind(error);
+  tileweldErrorDestroy(error);
+  raise(kind == TILEWELD_ERROR_TYPE     ? PyExc_TypeError
+        : kind == TILEWELD_ERROR_VALUE  ? PyExc_ValueError
+        : kind == TILEWELD_ERROR_MEMORY ? PyExc_MemoryError
+                                        : PyExc_RuntimeError,
+        message);
+}
+
+/// All kernels of a thread share one workspace: fresh memory would cost a page
+/// fault for every page, in every call.
+void *reserveHostWorkspace(int64_t bytes) {
+  thread_local std::unique_ptr<void, void (*)(void *)> memory(nullptr,
+                                                              std::free);
+  thread_local int64_t capacity = 0;
+  if (bytes > capacity) {
+    memory.reset();
+    int64_t lines = (bytes / kWorkspaceAlignment) + 1;
+    memory.reset(
+        std::aligned_alloc(kWorkspaceAlignment, lines * kWorkspaceAlignment));
+    capacity = memory ? bytes : 0;
+    if (!memory)
+      raise(PyExc_MemoryError,
+            "no memory for a workspace of " + std::to_string(bytes) + " bytes");
+  }
+  return memory.get();
+}
+
+nb::tuple makeTuple(size_t size, auto getElement) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(Py_ssize_t(size)));
+  if (!tuple.is_valid())
+    throw nb::python_error();
+  for (size_t i = 0; i < size; ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, getElement(i).release().ptr());
+  return tuple;
+}
+
+} // namespace
+
+/// The state of one call.
+class Launcher::Invocation {
+public:
+  explicit Invocation(const Launcher &launcher)
+      : launcher(launcher), kernel(launcher.kernel.get()),
+        numInputs(tileweldKernelGetNumInputs(kernel)),
+        numOutputs(tileweldKernelGetNumOutputs(kernel)),
+        arrays(numInputs + numOutputs),
+        dims(tileweldKernelGetNumDims(kernel), TILEWELD_UNKNOWN_EXTENT) {
+    tensors.reserve(arrays.size());
+  }
+
+  nb::object run(const nb::args &inputs, nb::handle out, nb::handle givenDims) {
+    bindAll(inputs, numInputs, "input");
+    if (!givenDims.is_none())
+      setDims(givenDims);
+    nb::tuple outputs = out.is_none() ? allocateOutputs() : bindOutputs(out);
+    launch();
+    if (numOutputs > 1)
+      return std::move(outputs);
+    return numOutputs == 1 ? nb::object(outputs[0]) : nb::object(nb::none());
+  }
+
+private:
+  void bind(nb::handle array) {
+    size_t position = tensors.size();
+    try {
+      tensors.push_back(arrays[position].borrow(array));
+    } catch (const UnusableArray &fault) {
+      raise(PyExc_TypeError,
+            std::string(position < numInputs ? "input '" : "output '") +
+                tileweldKernelGetArgumentName(kernel, position) + "' " +
+                fault.what());
+    }
+    if (position == 0)
+      first = array;
+  }
+
+  void bindAll(const nb::tuple &given, size_t count, const std::string &role) {
+    if (given.size() != count) {
+      std::string names;
+      for (size_t i = 0; i < count; ++i)
+        names += std::string(i ? ", " : "") +
+                 tileweldKernelGetArgumentName(kernel, tensors.size() + i);
+      raise(PyExc_TypeError, "the kernel has " + std::to_string(count) + " " +
+                                 role + (count == 1 ? " (" : "s (") + names +
+                                 "), but was given " +
+                                 std::to_string(given.size()));
+    }
+    for (nb::handle array : given)
+      bind(array);
+  }
+
+  void setDims(nb::handle given) {
+    if (!nb::isinstance<nb::dict>(given))
+      raise(PyExc_TypeError, "dims must be a dict from names to sizes");
+    for (auto [key, size] : nb::borrow<nb::dict>(given)) {
+      std::string name = nb::str(key).c_str();
+      size_t dim = 0;
+      while (dim < dims.size() && name != tileweldKernelGetDimName(kernel, dim))
+        ++dim;
+      if (dim == dims.size())
+        raise(PyExc_ValueError, "the kernel has no extent '" + name + "'");
+      if (!nb::try_cast(size, dims[dim]) || dims[dim] < 0)
+        raise(PyExc_ValueError,
+              "the extent '" + name + "' must be an integer of at least 0");
+    }
+  }
+
+  void inferDims() {
+    check(tileweldKernelInferDims(kernel, tensors.data(), tensors.size(),
+                                  dims.data()));
+  }
+
+  nb::tuple bindOutputs(nb::handle out) {
+    bool isSequence = PyTuple_Check(out.ptr()) || PyList_Check(out.ptr());
+    nb::tuple outputs = isSequence ? nb::tuple(out) : nb::make_tuple(out);
+    bindAll(outputs, numOutputs, "output");
+    if (!dims.empty())
+      inferDims();
+    return outputs;
+  }
+
+  nb::tuple allocateOutputs() {
+    inferDims();
+    return makeTuple(numOutputs, [&](size_t output) {
+      size_t position = numInputs + output;
+      std::array<int64_t, TILEWELD_MAX_RANK> shape{};
+      int32_t rank = 0;
+      check(tileweldKernelGetShape(kernel, position, dims.data(), shape.data(),
+                                   &rank));
+      auto bytes = static_cast<double>(tileweldTypeGetBytes(
+          tileweldKernelGetArgumentType(kernel, position)));
+      for (int32_t axis = 0; axis < rank; ++axis)
+        bytes *= static_cast<double>(shape[axis]);
+      nb::object array = launcher.allocate(
+          first,
+          makeTuple(rank, [&](size_t axis) { return nb::int_(shape[axis]); }),
+          launcher.typeNames[position], bytes);
+      bind(array);
+      return array;
+    });
+  }
+
+  void launch() {
+    int64_t bytes = 0;
+    check(tileweldKernelGetWorkspaceBytes(kernel, dims.data(), &bytes));
+    void *workspace = nullptr;
+    void *stream = nullptr;
+    Array deviceWorkspace;
+    if (!tileweldKernelRunsOnGPU(kernel)) {
+      workspace = reserveHostWorkspace(bytes);
+    } else if (!tensors.empty() && tensors[0].device != TILEWELD_HOST) {
+      stream = arrays[0].getStream(tensors[0].device);
+      if (bytes > 0)
+        workspace = deviceWorkspace
+                        .borrow(launcher.allocate(first, nb::make_tuple(bytes),
+                                                  "uint8", bytes))
+                        .data;
+    }
+    TileweldError *error = nullptr;
+    {
+      nb::gil_scoped_release release;
+      error = tileweldKernelRun(kernel, tensors.data(), dims.data(), workspace,
+                                stream);
+    }
+    check(error);
+  }
+
+  const Launcher &launcher;
+  const TileweldKernel *kernel;
+  size_t numInputs;
+  size_t numOutputs;
+  std::vector<Array> arrays;
+  std::vector<TileweldTensor> tensors;
+  std::vector<int64_t> dims;
+  nb::handle first = Py_None;
+};
+
+Launcher::Launcher(const nb::bytes &path, nb::callable allocate)
+    : kernel(nullptr, tileweldKernelDestroy), allocate(std::move(allocate)) {
+  TileweldKernel *loaded = nullptr;
+  check(tileweldKernelLoad(path.c_str(), &loaded));
+  kernel.reset(loaded);
+  size_t count =
+      tileweldKernelGetNumInputs(loaded) + tileweldKernelGetNumOutputs(loaded);
+  for (size_t i = 0; i < count; ++i)
+    typeNames.append(
+        tileweldTypeGetName(tileweldKernelGetArgumentType(loaded, i)));
+}
+
+nb::object Launcher::call(const nb::args &inputs, nb::handle out,
+                          nb::handle dims) const {
+  return Invocation(*this).run(inputs, out, dims);
+}
+
+} // namespace tileweld

@@ -1,0 +1,18 @@
+// The module `tileweld._native`, whose types are in `_native.pyi`.
+
+#include "Launcher.h"
+
+#include "tileweld/Version.h"
+
+namespace nb = nanobind;
+using tileweld::Launcher;
+
+NB_MODULE(_native, module) { // NOLINT(performance-unnecessary-value-param)
+  // A kernel that a global or a framework's cache holds at exit is no leak.
+  nb::set_leak_warnings(false);
+  module.attr("version") = TILEWELD_VERSION;
+  nb::class_<Launcher>(module, "Launcher")
+      .def(nb::init<const nb::bytes &, nb::callable>())
+      .def("__call__", &Launcher::call, nb::arg("inputs"),
+           nb::arg("out") = nb::none(), nb::arg("dims") = nb::none());
+}

@@ -1,0 +1,237 @@
+"""Integer expressions of a kernel's symbolic extents, and of the indices in a view.
+
+The compiler compares extents as products of terms, so an expression has one normal form here: a constant
+times sorted terms, where a sum is one term whose summands share no factor.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True, order=True)
+class Term:
+    # Identifies the term, and sorts it.
+    text: str
+    # One of "symbol", "index", "+", "floordiv" and "mod".
+    kind: str
+    operands: tuple[Size, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A size that is known only when the kernel is called. It has `+`, `-`, `*`, `//` and `%`."""
+
+    __array_ufunc__ = None
+
+    factor: int
+    terms: tuple[Term, ...]
+
+    def __add__(self, other: Size) -> Size:
+        return _combine(_add, self, other)
+
+    def __sub__(self, other: Size) -> Size:
+        return _combine(lambda a, b: _add(a, -b), self, other)
+
+    def __rsub__(self, other: Size) -> Size:
+        return _combine(_add, -self, other)
+
+    def __mul__(self, other: Size) -> Size:
+        return _combine(_multiply, self, other)
+
+    def __floordiv__(self, other: Size) -> Size:
+        return _combine(lambda a, b: _divide(a, b)[0], self, other)
+
+    def __rfloordiv__(self, other: Size) -> Size:
+        return _combine(lambda a, b: _divide(a, b)[0], other, self)
+
+    def __mod__(self, other: Size) -> Size:
+        return _combine(lambda a, b: _divide(a, b)[1], self, other)
+
+    def __rmod__(self, other: Size) -> Size:
+        return _combine(lambda a, b: _divide(a, b)[1], other, self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Extent:
+        return Extent(-self.factor, self.terms)
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"the extent {self} has no value until the kernel is called")
+
+    def __repr__(self) -> str:
+        return format_size(self, lambda term: term.text)
+
+
+Size: TypeAlias = int | Extent
+Shape: TypeAlias = tuple[Size, ...]
+
+
+def symbol(name: str) -> Extent:
+    """The symbolic extent of this name."""
+    if not name:
+        raise ValueError("a symbolic extent needs a name")
+    return Extent(1, (Term(name, "symbol"),))
+
+
+def index(axis: int) -> Extent:
+    """The position along an axis of a view's result."""
+    return Extent(1, (Term(f"d{axis}", "index"),))
+
+
+def as_size(value: Any) -> Size:
+    """A string names a symbol."""
+    if isinstance(value, str):
+        return symbol(value)
+    return value if isinstance(value, Extent) else operator.index(value)
+
+
+def as_shape(value: Any) -> Shape:
+    shape = tuple(map(as_size, value if isinstance(value, Iterable) and not isinstance(value, str) else [value]))
+    if any(_split(size)[0] < 0 for size in shape):
+        raise ValueError(f"the shape {shape} has a negative extent")
+    return shape
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    total: Size = 1
+    for size in sizes:
+        total = total * size
+    return total
+
+
+def divide_exactly(size: Size, divisor: Size) -> Size | None:
+    """The quotient, if it is whole for all values of the symbols."""
+    (factor, terms), (by_factor, by_terms) = _split(size), _split(divisor)
+    if by_factor == 0 or factor % by_factor != 0 or (factor != 0 and Counter(by_terms) - Counter(terms)):
+        return None
+    return _make(factor // by_factor, (Counter(terms) - Counter(by_terms)).elements())
+
+
+def find_leaves(size: Size, kind: str) -> Iterator[str]:
+    """The names of the symbols or indices in `size`, with repeats."""
+    for term in _split(size)[1]:
+        if term.kind == kind:
+            yield term.text
+        for operand in term.operands:
+            yield from find_leaves(operand, kind)
+
+
+def is_affine(size: Size) -> bool:
+    """Whether no index is multiplied by another, and nothing is divided by one."""
+
+    def has_index(part: Size) -> bool:
+        return any(find_leaves(part, "index"))
+
+    terms = _split(size)[1]
+    return (
+        sum(has_index(Extent(1, (term,))) for term in terms) <= 1
+        and all(is_affine(operand) for term in terms for operand in term.operands)
+        and not any(term.kind in ("floordiv", "mod") and has_index(term.operands[1]) for term in terms)
+    )
+
+
+def evaluate(size: Size, get_leaf: Callable[[Term], Any]) -> Any:
+    """Computes `size` with the operators of whatever `get_leaf` gives for a symbol or an index."""
+    value, terms = _split(size)
+    for term in terms:
+        parts = [evaluate(operand, get_leaf) for operand in term.operands]
+        if term.kind == "+":
+            value = value * sum(parts)
+        elif parts:
+            value = value * (parts[0] // parts[1] if term.kind == "floordiv" else parts[0] % parts[1])
+        else:
+            value = value * get_leaf(term)
+    return value
+
+
+def format_size(size: Size, name_leaf: Callable[[Term], str]) -> str:
+    """In the syntax of MLIR's affine maps."""
+
+    def format_term(term: Term) -> str:
+        if not term.operands:
+            return name_leaf(term)
+        parts = [format_size(operand, name_leaf) for operand in term.operands]
+        if term.kind != "+":
+            parts = [f"({part})" if " " in part else part for part in parts]
+        return "(" + f" {term.kind} ".join(parts) + ")"
+
+    factor, terms = _split(size)
+    return " * ".join([*map(format_term, terms), *([str(factor)] if factor != 1 or not terms else [])])
+
+
+def format_index(size: Size, name_leaf: Callable[[Term], str]) -> str:
+    """As a flat sum, which shows each index's stride."""
+    return " + ".join(format_size(part, name_leaf) for part in _expand(size)) or "0"
+
+
+def _combine(operation: Callable[[Size, Size], Size], a: Any, b: Any) -> Size:
+    if not all(isinstance(value, Extent) or hasattr(value, "__index__") for value in (a, b)):
+        return NotImplemented  # type: ignore[no-any-return]
+    return operation(as_size(a), as_size(b))
+
+
+def _split(size: Size) -> tuple[int, tuple[Term, ...]]:
+    return (size.factor, size.terms) if isinstance(size, Extent) else (size, ())
+
+
+def _make(factor: int, terms: Iterable[Term]) -> Size:
+    ordered = tuple(sorted(terms))
+    return Extent(factor, ordered) if factor and ordered else factor
+
+
+def _apply(kind: str, *operands: Size) -> Term:
+    return Term("(" + f" {kind} ".join(f"({operand!r})" for operand in operands) + ")", kind, operands)
+
+
+def _multiply(a: Size, b: Size) -> Size:
+    (a_factor, a_terms), (b_factor, b_terms) = _split(a), _split(b)
+    return _make(a_factor * b_factor, a_terms + b_terms)
+
+
+def _expand(size: Size) -> list[Size]:
+    """Summands that hold no sum themselves."""
+    factor, terms = _split(size)
+    parts: list[Size] = [factor] if factor else []
+    for term in terms:
+        choices = term.operands if term.kind == "+" else [Extent(1, (term,))]
+        parts = [_multiply(part, choice) for part in parts for choice in choices]
+    return parts
+
+
+def _add(*sizes: Size) -> Size:
+    nonzero = [size for size in sizes if size != 0]
+    if len(nonzero) == 1:
+        return nonzero[0]
+    totals: Counter[tuple[Term, ...]] = Counter()
+    for factor, terms in (_split(part) for size in nonzero for part in _expand(size)):
+        totals[terms] += factor
+    summands = sorted(((terms, factor) for terms, factor in totals.items() if factor), key=lambda s: (not s[0], s[0]))
+    if len(summands) < 2:
+        return _make(summands[0][1], summands[0][0]) if summands else 0
+    shared = Counter(summands[0][0])
+    for terms, _ in summands:
+        shared &= Counter(terms)
+    common = math.gcd(*(factor for _, factor in summands))
+    rest = [_make(factor // common, (Counter(terms) - shared).elements()) for terms, factor in summands]
+    return _make(common, [*shared.elements(), _apply("+", *rest)])
+
+
+def _divide(size: Size, divisor: Size) -> tuple[Size, Size]:
+    """Python's `divmod`. The summands that are multiples of the divisor leave the division."""
+    if _split(divisor)[0] <= 0:
+        raise ValueError(f"an extent can be divided only by a positive one, not by {divisor}")
+    if (exact := divide_exactly(size, divisor)) is not None:
+        return exact, 0
+    quotients = [(part, divide_exactly(part, divisor)) for part in _expand(size)]
+    whole = _add(*(quotient for _, quotient in quotients if quotient is not None))
+    rest = _add(*(part for part, quotient in quotients if quotient is None))
+    if isinstance(rest, int) and isinstance(divisor, int):
+        return whole + rest // divisor, rest % divisor
+    return whole + _make(1, [_apply("floordiv", rest, divisor)]), _make(1, [_apply("mod", rest, divisor)])

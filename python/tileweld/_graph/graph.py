@@ -1,0 +1,153 @@
+"""A kernel under construction, and its text."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..ops._operands import Scalar, fill
+from ..ops._shaping import iota
+from . import dtypes
+from .extent import Extent, Shape, Size, Term, as_shape, find_leaves, format_index, format_size
+from .tensor import Node, Tensor
+
+MAX_RANK = 16
+
+
+def quote(text: str) -> str:
+    """As a string literal of MLIR."""
+    data = text.encode(errors="replace")
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data) + '"'
+
+
+class Graph:
+    """Inputs, the ops of `tileweld.ops` on them, and outputs."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # The names of the symbolic extents, in the order of their first use.
+        self.symbols: list[str] = []
+        self._inputs: dict[Node, str] = {}
+        self._results: list[tuple[Node, str]] = []
+        self._nodes: list[Node] = []
+        self._location = ""
+
+    def input(self, name: str, shape: Sequence[Size | str], dtype: Any) -> Tensor:
+        """A string in `shape` names a symbolic extent."""
+        node = self._make_node("", (), as_shape(shape), dtypes.resolve(dtype), "")
+        self._inputs[node] = name
+        return Tensor(self, node)
+
+    def output(self, value: Tensor, name: str) -> None:
+        self._results.append((self._own(value), f"tw.name = {quote(name)}"))
+
+    def update(self, target: Tensor, value: Tensor) -> None:
+        """Stores `value` into the input `target`. All ops still read the old contents."""
+        if target.node not in self._inputs:
+            raise ValueError("only an input can be updated in place")
+        if (target.shape, target.dtype) != (value.shape, value.dtype):
+            raise ValueError(f"cannot store {value} into {target}")
+        self._results.append((self._own(value), f"tw.updates = {list(self._inputs).index(target.node)}"))
+
+    def full(self, shape: Sequence[Size], value: Scalar, dtype: Any) -> Tensor:
+        return fill(self, as_shape(shape), value, dtypes.resolve(dtype))
+
+    def iota(self, shape: Sequence[Size]) -> Tensor:
+        """0, 1, 2... in row-major order, as int64."""
+        return iota(self, shape)
+
+    @contextlib.contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """The compiler's messages about the ops made inside begin with `place`."""
+        outer, self._location = self._location, place
+        try:
+            yield
+        finally:
+            self._location = outer
+
+    def locate(self) -> str:
+        """Where the op that is being made comes from."""
+        return self._location
+
+    def emit(self, op: str, operands: Sequence[Tensor], shape: Shape, dtype: str, syntax: str, **facts: Any) -> Tensor:
+        """Adds the op `tw.{op}`.
+
+        `syntax` follows its name. In it `{0}` is the first operand, `{t[0]}` its type and `{r}` the result's
+        type. `facts` stay on the node, for ops that look through their operands.
+        """
+        node = self._make_node(op, tuple(map(self._own, operands)), shape, dtype, syntax, **facts)
+        self._nodes.append(node)
+        return Tensor(self, node)
+
+    def format_map(self, rank: int, results: Sequence[Size]) -> str:
+        """An affine map of `rank` indices and the symbols."""
+        self._declare(results)
+        indices = ", ".join(f"d{axis}" for axis in range(rank))
+        return self._wrap_map(indices, results, [format_index(size, self._name_leaf) for size in results])
+
+    def format_size(self, size: Size) -> str:
+        self._declare([size])
+        return format_size(size, self._name_leaf)
+
+    def format_type(self, shape: Shape, dtype: str, spelled: Sequence[str] | None = None) -> str:
+        """`spelled` gives each extent's text, where an op's verifier expects another form than ours."""
+        body = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in shape) + dtypes.IR_NAMES[dtype]
+        texts = spelled or [self.format_size(size) for size in shape]
+        symbolic = [text for size, text in zip(shape, texts, strict=True) if isinstance(size, Extent)]
+        if not symbolic:
+            return f"tensor<{body}>"
+        extents = self._wrap_map("", shape, symbolic).removeprefix("affine_map")
+        return f"tensor<{body}, #tw.extents{extents}>"
+
+    def to_mlir(self) -> str:
+        """The kernel as `tw` IR, without the ops that no result needs."""
+        live = {node for node, _ in self._results}
+        for node in reversed(self._nodes):
+            if node in live:
+                live.update(node.operands)
+        names = {node: f"%arg{position}" for position, node in enumerate(self._inputs)}
+        body = []
+        for number, node in enumerate(node for node in self._nodes if node in live):
+            names[node] = f"%{number}"
+            types = [operand.type for operand in node.operands]
+            text = node.syntax.format(*(names[operand] for operand in node.operands), t=types, r=node.type)
+            location = f" loc({quote(node.location)})" if node.location else ""
+            body.append(f"  %{number} = tw.{node.op} {text}{location}\n")
+
+        arguments = ",".join(
+            f"\n    {names[node]}: {node.type} {{tw.name = {quote(name)}}}" for node, name in self._inputs.items()
+        )
+        results = ",".join(f"\n    {node.type} {{{attribute}}}" for node, attribute in self._results)
+        symbols = f" attributes {{tw.symbols = [{', '.join(map(quote, self.symbols))}]}}" if self.symbols else ""
+        returned = ", ".join(names[node] for node, _ in self._results)
+        if returned:
+            returned = f" {returned} : " + ", ".join(node.type for node, _ in self._results)
+        head = f"func.func @{quote(self.name or 'kernel')}({arguments}) -> ({results}){symbols} {{\n"
+        return f"{head}{''.join(body)}  return{returned}\n}}\n"
+
+    def _make_node(
+        self, op: str, operands: tuple[Node, ...], shape: Shape, dtype: str, syntax: str, **facts: Any
+    ) -> Node:
+        if len(shape) > MAX_RANK:
+            raise ValueError(f"the shape {shape} has more than {MAX_RANK} axes")
+        result_type = self.format_type(shape, dtype, facts.pop("spelled", None))
+        return Node(op, operands, shape, dtype, result_type, syntax, self.locate(), facts)
+
+    def _own(self, tensor: Tensor) -> Node:
+        if tensor.graph is not self:
+            raise ValueError(f"{tensor} belongs to another kernel")
+        return tensor.node
+
+    def _declare(self, sizes: Sequence[Size]) -> None:
+        for size in sizes:
+            for name in find_leaves(size, "symbol"):
+                if name not in self.symbols:
+                    self.symbols.append(name)
+
+    def _name_leaf(self, term: Term) -> str:
+        return f"s{self.symbols.index(term.text)}" if term.kind == "symbol" else term.text
+
+    def _wrap_map(self, indices: str, sizes: Sequence[Size], texts: Sequence[str]) -> str:
+        # Equal types must have equal maps, so a map lists the symbols up to the last that it uses.
+        count = max((self.symbols.index(name) + 1 for size in sizes for name in find_leaves(size, "symbol")), default=0)
+        symbols = "[" + ", ".join(f"s{position}" for position in range(count)) + "]" if count else ""
+        return f"affine_map<({indices}){symbols} -> ({', '.join(texts)})>"

@@ -1,0 +1,47 @@
+"""The forms in which a kernel can be given."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ._graph.graph import Graph
+
+Source = str | os.PathLike[str] | Mapping[str, Any] | Graph
+
+_MAX_BYTES = 64 << 20
+_START_OF_IR = re.compile(r"\s*(func\.func\s|module[\s{]|(//|#).*\n)")
+
+
+@dataclass(frozen=True)
+class KernelText:
+    """Read once, so that what is compiled is what was hashed."""
+
+    content: bytes
+    suffix: str
+    label: str
+
+    @staticmethod
+    def read(source: Source) -> "KernelText":
+        if isinstance(source, Graph):
+            return KernelText(source.to_mlir().encode(), ".mlir", source.name)
+        if isinstance(source, Mapping):
+            return KernelText(json.dumps(dict(source), indent=1).encode(), ".json", "<dict>")
+        if isinstance(source, str) and source.lstrip().startswith("{"):
+            return KernelText(source.encode(), ".json", "<text>")
+        if isinstance(source, str) and _START_OF_IR.match(source):
+            return KernelText(source.encode(), ".mlir", "<text>")
+        if not isinstance(source, str | os.PathLike):
+            raise TypeError(f"a kernel is a path, text, a dict or a traced function, not {type(source).__name__}")
+        path = os.fspath(source)
+        with open(path, "rb") as file:
+            # The compiler refuses the one byte too many.
+            return KernelText(file.read(_MAX_BYTES + 1), ".mlir" if path.endswith(".mlir") else ".json", path)
+
+    def write_into(self, folder: Path) -> Path:
+        path = folder / f"kernel{self.suffix}"
+        path.write_bytes(self.content)
+        return path

@@ -1,0 +1,140 @@
+"""Ops that combine elements along axes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from .._graph import dtypes
+from .._graph.extent import Size, product
+from ._operands import Axes, as_float, astype, convert, fill, require, reshape, resolve_axes, resolve_axis
+from ._pointwise import NUMBERS, maximum, rsqrt
+
+if TYPE_CHECKING:
+    from .._graph.tensor import Tensor
+
+Kind = Literal["sum", "product", "max", "min"]
+
+
+def _keep(result: Tensor, x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
+    return reshape(result, [1 if axis in axes else size for axis, size in enumerate(x.shape)]) if keepdims else result
+
+
+def _reduce(kind: Kind, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    axes = resolve_axes(axis, x.ndim)
+    if x.dtype == "bool" and kind in ("sum", "product"):
+        x = astype(x, "int64")
+    if not axes:
+        return x
+    shape = tuple(size for other, size in enumerate(x.shape) if other not in axes)
+    result = x.graph.emit("reduce", [x], shape, x.dtype, f"{kind} {{0}} over {axes} : {{t[0]}} -> {{r}}")
+    return _keep(result, x, axes, keepdims)
+
+
+def sum(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Integers keep their type. Bools count as int64."""
+    return _reduce("sum", x, axis, keepdims)
+
+
+def prod(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return _reduce("product", x, axis, keepdims)
+
+
+def max(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return _reduce("max", x, axis, keepdims)
+
+
+def min(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return _reduce("min", x, axis, keepdims)
+
+
+def any(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return max(astype(x, "bool"), axis, keepdims=keepdims)
+
+
+def all(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return min(astype(x, "bool"), axis, keepdims=keepdims)
+
+
+def _widen(x: Tensor) -> Tensor:
+    """A count may be too large for a 16-bit float."""
+    return x if x.dtype == "float64" else convert(x, "float32")
+
+
+def _count(x: Tensor, axis: Axes) -> Size:
+    return product(x.shape[each] for each in resolve_axes(axis, x.ndim))
+
+
+def mean(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    x = as_float(x)
+    return convert(sum(_widen(x), axis, keepdims=keepdims) / _count(x, axis), x.dtype)
+
+
+def var(x: Tensor, axis: Axes = None, *, keepdims: bool = False, ddof: float = 0) -> Tensor:
+    x = as_float(x)
+    centred = _widen(x) - mean(_widen(x), axis, keepdims=True)
+    freedom = maximum(fill(x.graph, (), _count(x, axis), centred.dtype) - ddof, 0)
+    return convert(sum(centred * centred, axis, keepdims=keepdims) / freedom, x.dtype)
+
+
+def normalize(x: Tensor, axis: Axes, epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
+    """`(x - mean) / sqrt(variance + epsilon)`, and the mean and biased variance with their axes kept."""
+    x = as_float(x)
+    centre = mean(_widen(x), axis, keepdims=True)
+    centred = _widen(x) - centre
+    variance = mean(centred * centred, axis, keepdims=True)
+    return convert(centred * rsqrt(variance + epsilon), x.dtype), convert(centre, x.dtype), convert(variance, x.dtype)
+
+
+def _softmax(op: str, x: Tensor, axis: Axes) -> Tensor:
+    x = as_float(x)
+    return x.graph.emit(op, [x], x.shape, x.dtype, f"{{0}} over {resolve_axes(axis, x.ndim)} : {{r}}")
+
+
+def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
+    return _softmax("softmax", x, axis)
+
+
+def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
+    return _softmax("log_softmax", x, axis)
+
+
+def _arg_reduce(kind: Kind, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
+    source, along = (reshape(x, [x.size]), 0) if axis is None else (x, resolve_axis(axis, x.ndim))
+    if source.shape[along] == 0:
+        raise ValueError(f"arg{kind} of an empty axis")
+    shape = source.shape[:along] + source.shape[along + 1 :]
+    result = x.graph.emit("arg_reduce", [source], shape, "int64", f"{kind} {{0}} axis {along} : {{t[0]}} -> {{r}}")
+    return _keep(result, x, resolve_axes(axis, x.ndim), keepdims)
+
+
+def argmax(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    return _arg_reduce("max", x, axis, keepdims)
+
+
+def argmin(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    return _arg_reduce("min", x, axis, keepdims)
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in ("sum", "product", "max", "min"):
+        raise ValueError(f"the kind must be sum, product, max or min, not {kind!r}")
+
+
+def scan(kind: Kind, x: Tensor, axis: int) -> Tensor:
+    """The running sum, product, maximum or minimum."""
+    _check_kind(kind)
+    require(x, NUMBERS, "scan")
+    return x.graph.emit("scan", [x], x.shape, x.dtype, f"{kind} {{0}} axis {resolve_axis(axis, x.ndim)} : {{r}}")
+
+
+def scatter(kind: Kind, updates: Tensor, indices: Tensor, rows: Size) -> Tensor:
+    """Row `m` of the result combines each `updates[i]` with `indices[i] == m`. Other indices are skipped."""
+    _check_kind(kind)
+    require(updates, NUMBERS, "scatter")
+    require(indices, dtypes.INTEGERS, "an index")
+    if updates.shape[: indices.ndim] != indices.shape:
+        raise ValueError(f"the updates' shape {updates.shape} must begin with the indices', {indices.shape}")
+    row = updates.shape[indices.ndim :]
+    operands = [reshape(updates, (indices.size, product(row))), reshape(indices, [indices.size])]
+    syntax = kind + " {0} at {1} : {t[0]}, {t[1]} -> {r}"
+    return reshape(updates.graph.emit("scatter", operands, (rows, product(row)), updates.dtype, syntax), (rows, *row))

@@ -1,0 +1,147 @@
+"""Ops that make tensors from nothing, or move elements about."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._graph import dtypes
+from .._graph.extent import Size, as_shape, as_size, index, is_affine
+from ._operands import (
+    CONVERSION,
+    Axes,
+    Scalar,
+    broadcast_to,
+    convert,
+    fill,
+    find_common_type,
+    require,
+    reshape,
+    resolve_axes,
+    resolve_axis,
+)
+from ._pointwise import where
+
+if TYPE_CHECKING:
+    from .._graph.graph import Graph
+    from .._graph.tensor import Tensor
+
+
+def full_like(x: Tensor, value: Scalar, *, dtype: Any = None, shape: Sequence[Size] | None = None) -> Tensor:
+    sizes = x.shape if shape is None else as_shape(shape)
+    return fill(x.graph, sizes, value, x.dtype if dtype is None else dtypes.resolve(dtype))
+
+
+def iota(graph: Graph, shape: Sequence[Size]) -> Tensor:
+    """0, 1, 2... in row-major order, as int64."""
+    return graph.emit("iota", [], as_shape(shape), "int64", ": {r}")
+
+
+def positions(x: Tensor, axis: int) -> Tensor:
+    """Each element's index along `axis`, as int64, in a shape that broadcasts to that of `x`."""
+    axis = resolve_axis(axis, x.ndim)
+    return iota(x.graph, [size if other == axis else 1 for other, size in enumerate(x.shape)])
+
+
+def transpose(x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
+    order = list(reversed(range(x.ndim))) if axes is None else [resolve_axis(axis, x.ndim) for axis in axes]
+    if sorted(order) != list(range(x.ndim)):
+        raise ValueError(f"the axes {axes} must name each of the {x.ndim} once")
+    if order == sorted(order):
+        return x
+    shape = tuple(x.shape[axis] for axis in order)
+    return x.graph.emit(
+        "transpose", [x], shape, x.dtype, CONVERSION.replace(" :", f" {order} :"), order=order, of=copy.copy(x)
+    )
+
+
+def swapaxes(x: Tensor, a: int, b: int) -> Tensor:
+    order = list(range(x.ndim))
+    a, b = resolve_axis(a, x.ndim), resolve_axis(b, x.ndim)
+    order[a], order[b] = b, a
+    return transpose(x, order)
+
+
+def expand_dims(x: Tensor, axis: int) -> Tensor:
+    axis = resolve_axis(axis, x.ndim + 1)
+    return reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+def view(x: Tensor, shape: Sequence[Size], at: Callable[..., Sequence[Size]], fill: dtypes.Number = 0) -> Tensor:
+    """Element `i, j...` of the result is `x[at(i, j...)]`, or `fill` where that lies outside `x`.
+
+    `at` may add, and may multiply, divide and take remainders by what depends on no index.
+    """
+    sizes = as_shape(shape)
+    indices = [index(axis) for axis in range(len(sizes))]
+    source = [as_size(size) for size in at(*indices)]
+    if len(source) != x.ndim or not all(map(is_affine, source)):
+        raise ValueError(f"a view needs {x.ndim} affine indices, not {source}")
+    if source == indices and sizes == x.shape:
+        return x
+    syntax = f"{x.graph.format_map(len(sizes), source)} fill {dtypes.format_number(fill, x.dtype)}"
+    return x.graph.emit("view", [x], sizes, x.dtype, CONVERSION.replace(" :", f" {syntax} :"))
+
+
+def pad(x: Tensor, widths: Sequence[tuple[Size, Size]], value: dtypes.Number = 0) -> Tensor:
+    """`widths` gives the elements to add before and after each axis. A negative count removes some."""
+    if len(widths) != x.ndim:
+        raise ValueError(f"padding {x.shape} needs {x.ndim} pairs of widths")
+    shape = [before + size + after for size, (before, after) in zip(x.shape, widths, strict=True)]
+    return view(x, shape, lambda *i: [at - before for at, (before, _) in zip(i, widths, strict=True)], value)
+
+
+def flip(x: Tensor, axis: Axes = None) -> Tensor:
+    axes = resolve_axes(axis, x.ndim)
+    return view(x, x.shape, lambda *i: [x.shape[a] - 1 - at if a in axes else at for a, at in enumerate(i)])
+
+
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """The slices along `axis` that `indices` name. One that is negative or out of range gives zeros."""
+    axis = resolve_axis(axis, x.ndim)
+    require(indices, dtypes.INTEGERS, "an index")
+    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    return x.graph.emit(
+        "gather", [x, indices], shape, x.dtype, f"{{0}}[{{1}}] axis {axis} : {{t[0]}}, {{t[1]}} -> {{r}}"
+    )
+
+
+def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    if not parts:
+        raise ValueError("there is nothing to concatenate")
+    first = parts[0]
+    axis = resolve_axis(axis, first.ndim)
+    before, after = first.shape[:axis], first.shape[axis + 1 :]
+    if any(p.ndim != first.ndim or (p.shape[:axis], p.shape[axis + 1 :]) != (before, after) for p in parts):
+        raise ValueError(f"the shapes {[part.shape for part in parts]} may differ only along axis {axis}")
+    dtype = find_common_type(parts)
+    parts = [convert(part, dtype) for part in parts if part.shape[axis] != 0] or [convert(first, dtype)]
+    total = sum(part.shape[axis] for part in parts)
+    if len(parts) == 1:
+        return parts[0]
+    if not isinstance(total, int):
+        return _concatenate_symbolic(parts, axis, total)
+    numbers = range(len(parts))
+    values, types = ", ".join(f"{{{n}}}" for n in numbers), ", ".join(f"{{t[{n}]}}" for n in numbers)
+    return first.graph.emit(
+        "concat", parts, (*before, total, *after), dtype, f"{values} axis {axis} : {types} -> {{r}}"
+    )
+
+
+def _concatenate_symbolic(parts: Sequence[Tensor], axis: int, total: Size) -> Tensor:
+    """`tw.concat` would spell the sum of the extents in its own order."""
+
+    def place(part: Tensor, start: Size) -> Tensor:
+        rest = total - start - part.shape[axis]
+        return pad(part, [(start, rest) if other == axis else (0, 0) for other in range(part.ndim)])
+
+    result, start = place(parts[0], 0), parts[0].shape[axis]
+    for part in parts[1:]:
+        result = where(broadcast_to(positions(result, axis), result.shape) < start, result, place(part, start))
+        start += part.shape[axis]
+    return result
+
+
+def stack(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    return concatenate([expand_dims(part, axis) for part in parts], axis)
