@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_kernel import TorchKernel
+from torch_kernel import TorchKernel  # type: ignore[import-not-found]  # beside this script
 
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 2e-2, torch.float32: 2e-4, torch.float64: 1e-10}
 RIVALS = ("torch.compile", "eager", "copy")
@@ -85,7 +85,7 @@ def time_us(run: Callable[[Call], object], calls: list[Call]) -> float:
     with torch.cuda.graph(graph):
         # Were the results freed, the next call would write to the same, cached memory.
         results = [run(call) for call in calls]
-    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     samples = []
     for _ in range(SAMPLES):
         graph.replay()
