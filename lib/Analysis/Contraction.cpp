@@ -101,15 +101,20 @@ std::optional<Contraction> Contraction::match(const LoopNest &nest) {
   if (!factors)
     return std::nullopt;
 
-  auto [rows, columns] = *factors;
   const LoopList &result = nest.getOutputs().front().loops;
-  LoopMask shared = getMask(rows.loops) & getMask(columns.loops);
-  if (llvm::is_contained(rows.loops, select(result, ~shared).back()))
-    std::swap(rows, columns);
+  LoopMask shared = getMask((*factors)[0].loops) & getMask((*factors)[1].loops);
   auto describe = [&](const Indexed &factor) {
     return describeFactor(nest, factor,
                           select(result, getMask(factor.loops) & ~shared));
   };
-  return Contraction{reductions.front(), describe(rows), describe(columns),
+  Factor rows = describe((*factors)[0]);
+  Factor columns = describe((*factors)[1]);
+  if (llvm::is_contained(rows.loops, select(result, ~shared).back()))
+    std::swap(rows, columns);
+  // Windows would be transposed once for each tap, the result only once.
+  if (!columns.load && rows.load && columns.loops.size() > 1 &&
+      !llvm::is_contained(columns.loops, columns.contiguousLoop))
+    std::swap(rows, columns);
+  return Contraction{reductions.front(), std::move(rows), std::move(columns),
                      select(result, shared), nest.getReducedLoops()};
 }

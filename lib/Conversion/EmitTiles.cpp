@@ -33,7 +33,11 @@ static LogicalResult emitTile(TileOp tile, const TargetDescription &target) {
     break;
   case LoopShape::Reduce:
   case LoopShape::RowProgram:
-    cpu::emitReduction(context);
+    if (tile.getSchedule().getContraction() &&
+        tile.getPart() != TilePart::Combine)
+      cpu::emitContraction(context);
+    else
+      cpu::emitReduction(context);
     break;
   case LoopShape::Scan:
     cpu::emitScan(context);

@@ -52,6 +52,10 @@ Value IndexBuilder::add(Value lhs, Value rhs) {
   return arith::AddIOp::create(*this, lhs, rhs);
 }
 
+Value IndexBuilder::sub(Value lhs, Value rhs) {
+  return createOrFold<arith::SubIOp>(lhs, rhs);
+}
+
 Value IndexBuilder::mul(Value lhs, const Extent &rhs) {
   if (std::optional<int64_t> left = getConstantIntValue(lhs); left >= 0)
     return extent(rhs * *left);
@@ -65,6 +69,10 @@ Value IndexBuilder::min(Value lhs, Value rhs) {
 
 Value IndexBuilder::apply(AffineExpr expr, ValueRange dims) {
   return affine::expandAffineExpr(*this, getLoc(), expr, dims, symbols);
+}
+
+Value IndexBuilder::isEqual(Value lhs, Value rhs) {
+  return createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, lhs, rhs);
 }
 
 Value IndexBuilder::isBelow(Value index, Value limit) {
@@ -95,6 +103,8 @@ IndexBuilder::Values IndexBuilder::emitIf(Value condition, ValueRange otherwise,
 
 void IndexBuilder::emitIfElse(Value condition, function_ref<void()> onTrue,
                               function_ref<void()> onFalse) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known ? onTrue() : onFalse();
   auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/true);
   setInsertionPointToStart(branch.thenBlock());
   onTrue();

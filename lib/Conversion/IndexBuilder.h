@@ -21,9 +21,11 @@ public:
   mlir::Value add(mlir::Value lhs, int64_t rhs) {
     return add(lhs, constant(rhs));
   }
+  mlir::Value sub(mlir::Value lhs, mlir::Value rhs);
   mlir::Value mul(mlir::Value lhs, const Extent &rhs);
   mlir::Value min(mlir::Value lhs, mlir::Value rhs);
   mlir::Value apply(mlir::AffineExpr expr, mlir::ValueRange dims);
+  mlir::Value isEqual(mlir::Value lhs, mlir::Value rhs);
   /// Whether `0 <= index < limit`.
   mlir::Value isBelow(mlir::Value index, mlir::Value limit);
 

@@ -4,6 +4,7 @@
 
 #include "tileweld/Analysis/RowPasses.h"
 #include "tileweld/Schedule/BlockTiling.h"
+#include "tileweld/Schedule/PackedTiling.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,6 +14,16 @@ using namespace tileweld;
 /// Each loop with a tail doubles the code of the body, or triples it.
 constexpr int64_t kMaxTails = 3;
 constexpr int64_t kMaxSize = int64_t{1} << 48;
+
+Tiling Tiling::withWidths(ArrayRef<int64_t> widths) const {
+  MLIRContext *context = schedule.getContext();
+  return {nest, ScheduleAttr::get(context, schedule.getTile(),
+                                  DenseI64ArrayAttr::get(context, widths),
+                                  schedule.getBlock(), schedule.getKeep(),
+                                  schedule.getStream(), schedule.getPrefetch(),
+                                  schedule.getThreads(), schedule.getStage(),
+                                  schedule.getContraction())};
+}
 
 std::optional<int64_t> Tiling::getTileSize(unsigned loop) const {
   int64_t size = schedule.getTile()[loop];
@@ -130,8 +141,12 @@ llvm::Error Tiling::verify(const LoopNest &nest, ScheduleAttr schedule) {
   for (auto check : {verifySizes, verifyReducedLoops})
     if (llvm::Error error = check(tiling))
       return error;
-  return schedule.getThreads() ? BlockTiling(tiling).verify()
-                               : verifyKeep(tiling);
+  if (schedule.getThreads())
+    return BlockTiling(tiling).verify();
+  if (llvm::Error error = verifyKeep(tiling))
+    return error;
+  return schedule.getContraction() ? PackedTiling::verify(tiling)
+                                   : llvm::Error::success();
 }
 
 LogicalResult Tiling::verify(const LoopNest &nest, ScheduleAttr schedule,

@@ -1,7 +1,7 @@
 #include "Clustering.h"
 
+#include "tileweld/Analysis/Contraction.h"
 #include "tileweld/Analysis/Cost.h"
-#include "tileweld/Analysis/LoopNest.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"
@@ -57,6 +57,11 @@ static const char *findDrawback(const LoopNest &nest) {
   Extent elements = rows * nest.getIterations(reduced);
   if (elements.isStatic() && elements.getFactor() < kSmallNestElements)
     return nullptr;
+  if (!Contraction::match(nest) &&
+      llvm::any_of(nest.getReductions(), [&](const NestOp *reduction) {
+        return Contraction::isContraction(nest, *reduction);
+      }))
+    return "a contraction shares its loops with nothing but its epilogue";
   if (nest.getShape() == LoopShape::RowProgram) {
     if (rows.estimate() < kMinRows)
       return "too few rows to share between threads";

@@ -32,7 +32,8 @@ struct Contraction {
   static bool isContraction(const LoopNest &nest, const NestOp &reduction);
 
   const NestOp *sum;
-  /// The result is contiguous along the columns, if along either.
+  /// Vectors run along the columns, as a rule the result's contiguous
+  /// direction.
   Factor rows;
   Factor columns;
   LoopList batch;

@@ -26,6 +26,9 @@ public:
   const LoopNest &getNest() const { return nest; }
   ScheduleAttr getSchedule() const { return schedule; }
 
+  /// The same tiles, walked in other steps.
+  Tiling withWidths(llvm::ArrayRef<int64_t> widths) const;
+
   /// The iterations of `loop` in one task, or nothing if it has all of them.
   std::optional<int64_t> getTileSize(unsigned loop) const;
   /// The iterations of `loop` in one full step.

@@ -2,10 +2,8 @@
 // their steps one or more passes over the reduced loops.
 
 #include "Emitters.h"
+#include "Partials.h"
 #include "RowWalker.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -36,7 +34,6 @@ public:
 private:
   void emitRows(const KeptBuffers &kept);
   KeptBuffers allocateKept(int64_t elements);
-  Value getPartNumber();
   /// Calls `visit` with each reduction and its place in part `part`.
   void forEachPartial(
       const ElementGenerator &rows, Value part,
@@ -74,18 +71,10 @@ void ReductionEmitter::emitRows(const KeptBuffers &kept) {
 }
 
 KeptBuffers ReductionEmitter::allocateKept(int64_t elements) {
-  // At the top of the function, so that the stack does not grow with each task.
-  OpBuilder top = OpBuilder::atBlockBegin(
-      &context.tile->getParentOfType<FunctionOpInterface>().front());
   KeptBuffers kept;
-  for (const RowPass &pass : passes) {
-    for (const NestOp *op : pass.reused) {
-      auto type = MemRefType::get({elements},
-                                  getStorageType(op->getResult().getType()));
-      kept[op] = memref::AllocaOp::create(top, op->op->getLoc(), type,
-                                          top.getI64IntegerAttr(64));
-    }
-  }
+  for (const RowPass &pass : passes)
+    for (const NestOp *op : pass.reused)
+      kept[op] = context.allocate(elements, op->getResult().getType());
   return kept;
 }
 
@@ -104,35 +93,17 @@ void ReductionEmitter::emitWhole() {
       [&] { emitRows(KeptBuffers()); });
 }
 
-Value ReductionEmitter::getPartNumber() {
-  Box tiles;
-  for (unsigned loop : reduced)
-    if (std::optional<int64_t> size = context.tiling.getTileSize(loop))
-      tiles.push_back({context.tiling.getNumTiles(loop),
-                       arith::DivUIOp::create(builder, ranges[loop].begin,
-                                              builder.constant(*size)),
-                       1});
-  return getOffset(builder, tiles);
-}
-
 void ReductionEmitter::forEachPartial(
     const ElementGenerator &rows, Value part,
     function_ref<void(size_t, const Accumulator &, Value, const Box &)> visit) {
-  for (auto [index, reduction] : llvm::enumerate(passes.front().reductions)) {
-    // The innermost side has stride 1, so its start can carry the shift.
-    Box box = rows.getBox(reduction->loops);
-    Value start = builder.mul(part, context.tiling.getPartialStride());
-    if (box.empty())
-      box.push_back({1, start, 1});
-    else
-      box.back().start = builder.add(box.back().start, start);
+  for (auto [index, reduction] : llvm::enumerate(passes.front().reductions))
     visit(index, Accumulator(builder, reduction->op),
-          context.tile.getPartials()[index], box);
-  }
+          context.tile.getPartials()[index],
+          getPartialBox(rows, *reduction, part));
 }
 
 void ReductionEmitter::emitPartial() {
-  Value part = getPartNumber();
+  Value part = getPartNumber(context, ranges);
   int64_t block = context.tiling.getSchedule().getBlock();
   auto emitBlock = [&](const Ranges &blockRanges, ValueRange) {
     emitLoops(root, parallel, blockRanges, [&](ElementGenerator &rows) {

@@ -24,6 +24,7 @@ public:
   mlir::Value splatIdentity(mlir::Type type, int64_t lanes) const;
   /// Combines `term` into `total`, widening it first if `total` is wider.
   mlir::Value combine(mlir::Value total, mlir::Value term) const;
+  mlir::Value convert(mlir::Value vector, mlir::Type type) const;
   mlir::Value widen(mlir::Value vector) const {
     return convert(vector, wideType);
   }
@@ -36,8 +37,6 @@ public:
                        unsigned axis) const;
 
 private:
-  mlir::Value convert(mlir::Value vector, mlir::Type type) const;
-
   IndexBuilder &builder;
   CombiningKind kind;
   mlir::Type elementType;

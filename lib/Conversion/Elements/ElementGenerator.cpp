@@ -5,6 +5,7 @@
 #include "Shuffles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -16,6 +17,15 @@ Value TileContext::getBuffer(Value input) {
 
 bool TileContext::isInPlace(unsigned output) {
   return llvm::is_contained(tile.getInputs(), tile.getOutputs()[output]);
+}
+
+Value TileContext::allocate(int64_t elements, Type tensorOrElementType) {
+  OpBuilder top = OpBuilder::atBlockBegin(
+      &tile->getParentOfType<FunctionOpInterface>().front());
+  return memref::AllocaOp::create(
+      top, tile.getLoc(),
+      MemRefType::get({elements}, getStorageType(tensorOrElementType)),
+      top.getI64IntegerAttr(64));
 }
 
 ElementGenerator::ElementGenerator(TileContext &context)
@@ -99,7 +109,8 @@ Value ElementGenerator::emit(const NestOp &op) {
     return loadBox(builder, buffer, getKeptBox(op.loops),
                    getElementTypeOrSelf(op.getResult()));
   if (isa<BroadcastOp, TransposeOp>(op.op))
-    return emitRearranged(op);
+    return rearrange(get(op.operands.front()), op.operands.front().loops,
+                     op.loops);
   if (isa<IotaOp>(op.op))
     return emitIota(*this, op);
   if (isa<ViewOp>(op.op))
@@ -140,17 +151,18 @@ Value ElementGenerator::emitLoad(const Indexed &use) {
   return vector;
 }
 
-Value ElementGenerator::emitRearranged(const NestOp &op) {
-  const Indexed &input = op.operands.front();
+Value ElementGenerator::rearrange(Value vector, ArrayRef<unsigned> from,
+                                  ArrayRef<unsigned> to) const {
   SmallVector<int64_t> mask;
-  forEachLane(getWidths(op.loops), [&](ArrayRef<int64_t> position) {
+  forEachLane(getWidths(to), [&](ArrayRef<int64_t> position) {
     int64_t lane = 0;
-    for (unsigned loop : input.loops)
-      lane = lane * step[loop].width +
-             position[llvm::find(op.loops, loop) - op.loops.begin()];
+    for (unsigned loop : from)
+      if (step[loop].width > 1)
+        lane = lane * step[loop].width +
+               position[llvm::find(to, loop) - to.begin()];
     mask.push_back(lane);
   });
-  return permuteLanes(context->builder, get(input), mask,
+  return permuteLanes(context->builder, vector, mask,
                       context->target.vectorBytes);
 }
 
@@ -199,16 +211,18 @@ void ElementGenerator::store(ArrayRef<unsigned> outputs) {
              context->tile.getOutputs()[output], getBox(values[output].loops),
              streamBytes, streamBytes ? outgrowsCache(*context) : Value());
   };
-  bool streams = context->tiling.getSchedule().getStream();
+  ScheduleAttr schedule = context->tiling.getSchedule();
+  auto streams = [&](unsigned output) {
+    return schedule.getStream() &&
+           (schedule.getContraction() ||
+            context->nest.spansAllLoops(values[output].loops));
+  };
   SmallVector<unsigned> updates;
   for (unsigned output : outputs) {
     if (context->isInPlace(output))
       updates.push_back(output);
     else
-      storeOne(output,
-               streams && context->nest.spansAllLoops(values[output].loops)
-                   ? context->target.vectorBytes
-                   : 0);
+      storeOne(output, streams(output) ? context->target.vectorBytes : 0);
   }
   // Every load of the step must come before any input is overwritten.
   for (unsigned output : updates)

@@ -21,6 +21,8 @@ struct TileContext {
   mlir::Value getBuffer(mlir::Value input);
   /// Whether output `output` overwrites one of the inputs.
   bool isInPlace(unsigned output);
+  /// A buffer on the stack that all tasks of a thread use in turn.
+  mlir::Value allocate(int64_t elements, mlir::Type tensorOrElementType);
 };
 
 /// A step covers a small box of the loops, and each value becomes one flat
@@ -50,6 +52,11 @@ public:
   /// Computes and stores the tile's outputs at the given positions.
   void store(llvm::ArrayRef<unsigned> outputs);
 
+  /// Shuffles the step's part of a value with loops `from` into that of one
+  /// with loops `to`. A loop that `to` lacks must have width 1.
+  mlir::Value rearrange(mlir::Value vector, llvm::ArrayRef<unsigned> from,
+                        llvm::ArrayRef<unsigned> to) const;
+
   TileContext &getContext() const { return *context; }
   Box getBox(llvm::ArrayRef<unsigned> loops) const;
   llvm::SmallVector<int64_t> getWidths(llvm::ArrayRef<unsigned> loops) const;
@@ -63,7 +70,6 @@ private:
   mlir::Value emit(const NestOp &op);
   mlir::Value emitFill(const Indexed &use);
   mlir::Value emitLoad(const Indexed &use);
-  mlir::Value emitRearranged(const NestOp &op);
   Box getKeptBox(llvm::ArrayRef<unsigned> loops) const;
 
   TileContext *context;

@@ -64,8 +64,7 @@ static Carried emitStaticLoop(IndexBuilder &builder, const LoopRange &range,
   Carried carried =
       emitSteps(builder, range.begin, builder.min(range.end, tailStart), width,
                 init, body);
-  Value isLast = builder.createOrFold<arith::CmpIOp>(
-      arith::CmpIPredicate::eq, range.end, builder.constant(extent));
+  Value isLast = builder.isEqual(range.end, builder.constant(extent));
   return builder.emitIf(isLast, carried, [&] {
     return body(tailStart, extent % width, carried);
   });
@@ -79,10 +78,9 @@ static Carried emitSymbolicLoop(IndexBuilder &builder, const LoopRange &range,
   Carried carried = init;
   Value begin = range.begin;
   for (int64_t width : widths) {
-    Value size = builder.createOrFold<arith::SubIOp>(range.end, begin);
-    Value end = builder.createOrFold<arith::SubIOp>(
-        range.end,
-        builder.createOrFold<arith::RemUIOp>(size, builder.constant(width)));
+    Value size = builder.sub(range.end, begin);
+    Value end = builder.sub(range.end, builder.createOrFold<arith::RemUIOp>(
+                                           size, builder.constant(width)));
     carried = emitSteps(builder, begin, end, width, carried, body);
     begin = end;
   }

@@ -33,6 +33,15 @@ Value tileweld::getOffset(IndexBuilder &builder, ArrayRef<BoxSide> box) {
   return offset;
 }
 
+Box tileweld::shift(IndexBuilder &builder, Box box, Value distance) {
+  // The innermost side has stride 1, so its start can carry the distance.
+  if (box.empty())
+    box.push_back({1, distance, 1});
+  else
+    box.back().start = builder.add(box.back().start, distance);
+  return box;
+}
+
 static Runs getRuns(IndexBuilder &builder, ArrayRef<BoxSide> box) {
   Runs runs;
   runs.offsets = {getOffset(builder, box)};

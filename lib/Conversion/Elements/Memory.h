@@ -18,6 +18,9 @@ using Box = llvm::SmallVector<BoxSide, 4>;
 /// The position in the tensor of the box's first element.
 mlir::Value getOffset(IndexBuilder &builder, llvm::ArrayRef<BoxSide> box);
 
+/// `box`, moved by `distance` elements of the buffer.
+Box shift(IndexBuilder &builder, Box box, mlir::Value distance);
+
 /// Loads one vector for each contiguous run, and joins them.
 mlir::Value loadBox(IndexBuilder &builder, mlir::Value buffer,
                     llvm::ArrayRef<BoxSide> box, mlir::Type elementType,

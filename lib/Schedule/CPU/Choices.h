@@ -3,7 +3,7 @@
 #ifndef TILEWELD_LIB_SCHEDULE_CPU_CHOICES_H
 #define TILEWELD_LIB_SCHEDULE_CPU_CHOICES_H
 
-#include "tileweld/Analysis/LoopNest.h"
+#include "tileweld/Analysis/Contraction.h"
 #include "tileweld/Schedule/TargetDescription.h"
 
 namespace tileweld::cpu {
@@ -24,6 +24,13 @@ struct Choices {
   int64_t keep = 0;
   int64_t stream = 0;
   int64_t prefetch = 0;
+
+  // Only for a packed contraction, in which `lanes` and `rows` are those of the
+  // micro-kernel, and `span` counts a tile's columns.
+  int64_t depth = 0;
+  int64_t chunk = 0;
+  int64_t directRows = 0;
+  int64_t directColumns = 0;
 };
 
 /// What the knobs, the default and the model need to know of a nest.
@@ -43,6 +50,8 @@ struct NestProfile {
   bool reducesColumns = false;
   /// Whether it reduces a product of broadcasts, like a matrix product.
   bool contracts = false;
+  /// Set if it is a contraction with enough columns to be worth packing.
+  std::optional<Contraction> contraction;
   bool isStatic = true;
   /// The 32-bit elements in one register.
   int64_t registerLanes;

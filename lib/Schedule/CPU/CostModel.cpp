@@ -1,5 +1,7 @@
 #include "CostModel.h"
 
+#include "PackedSchedule.h"
+
 #include "tileweld/Analysis/RowPasses.h"
 
 #include <cmath>
@@ -145,6 +147,8 @@ static double getMemoryCycles(const NestProfile &profile, const Tiling &tiling,
   // An ordinary store first reads its line; a streaming one goes to memory.
   double cycles = schedule.getStream() ? read / rate + written / kMemoryRate
                                        : (read + 1.5 * written) / rate;
+  if (schedule.getContraction())
+    return cycles;
   bool jumpsEachStep =
       profile.transposes ||
       (profile.reducesColumns && !profile.contracts && !schedule.getBlock());
@@ -155,9 +159,17 @@ static double getMemoryCycles(const NestProfile &profile, const Tiling &tiling,
   return schedule.getPrefetch() && rate != kMemoryRate ? cycles * 1.03 : cycles;
 }
 
+static std::optional<PackedTiling> getPacked(const Tiling &tiling) {
+  if (!tiling.getSchedule().getContraction())
+    return std::nullopt;
+  return PackedTiling(tiling, *Contraction::match(tiling.getNest()));
+}
+
 double cpu::estimateSeconds(const NestProfile &profile, const Tiling &tiling) {
   Geometry geometry(profile, tiling);
-  double compute = getComputeCycles(profile, tiling, geometry);
+  std::optional<PackedTiling> packed = getPacked(tiling);
+  double compute = packed ? PackedCycles(profile, *packed).getTotal()
+                          : getComputeCycles(profile, tiling, geometry);
   double memory = getMemoryCycles(profile, tiling, geometry);
   double work = std::hypot(compute, memory) + geometry.tasks * kTaskCycles;
   if (tiling.usesPartials())
@@ -188,5 +200,16 @@ std::vector<float> cpu::getFeatures(const NestProfile &profile,
       profile.getElements() / geometry.steps / geometry.lanes);
   add(getComputeCycles(profile, tiling, geometry),
       getMemoryCycles(profile, tiling, geometry));
+  size_t withPacking = features.size() + 13;
+  if (std::optional<PackedTiling> packed = getPacked(tiling)) {
+    PackedCycles cycles(profile, *packed);
+    add(packed->sizes.getRows(), packed->sizes.getColumns(),
+        packed->sizes.getDirectRows(), packed->sizes.getDirectColumns(),
+        packed->terms.getCapacity(), packed->terms.isWhole,
+        packed->chunks.getCapacity(), packed->columns.getCapacity(),
+        cycles.multiplying, cycles.packingRows, cycles.packingColumns,
+        cycles.finishing, cycles.cacheShare);
+  }
+  features.resize(withPacking);
   return features;
 }

@@ -1,6 +1,7 @@
 // The rules that choose a schedule without measuring.
 
 #include "Choices.h"
+#include "PackedSchedule.h"
 
 #include "tileweld/Analysis/RowPasses.h"
 
@@ -85,6 +86,8 @@ static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
 }
 
 Choices cpu::getDefaultChoices(const NestProfile &profile) {
+  if (profile.contraction)
+    return getDefaultPackedChoices(profile);
   Choices choices;
   chooseStep(profile, choices);
   chooseTasks(profile, choices);

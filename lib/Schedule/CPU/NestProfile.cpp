@@ -50,6 +50,18 @@ static int64_t getFootprint(const LoopNest &nest, int64_t ownBytes) {
   return std::max(bytes, ownBytes);
 }
 
+/// Too few columns leave most lanes idle, which a reduction along the terms
+/// does not.
+static std::optional<Contraction> findPackable(const LoopNest &nest,
+                                               int64_t registerLanes) {
+  std::optional<Contraction> contraction = Contraction::match(nest);
+  if (contraction &&
+      2 * nest.getIterations(contraction->columns.loops).estimate() <
+          registerLanes)
+    return std::nullopt;
+  return contraction;
+}
+
 NestProfile::NestProfile(const LoopNest &nest, const TargetDescription &target)
     : nest(nest), target(target), parallel(nest.getParallelLoops()),
       reduced(nest.getReducedLoops()), contracts(multipliesBroadcasts(nest)),
@@ -63,6 +75,8 @@ NestProfile::NestProfile(const LoopNest &nest, const TargetDescription &target)
   isStatic = llvm::all_of(
       loops, [](const Loop &loop) { return loop.extent.isStatic(); });
   reducesColumns = !reduced.empty() && !loops.back().reduced;
+
+  contraction = findPackable(nest, registerLanes);
 
   bool runsInOrder = llvm::is_contained({LoopShape::Scan, LoopShape::Scatter},
                                         nest.getShape());

@@ -16,7 +16,10 @@ public:
   Space(LoopNest loopNest, TargetDescription description, MLIRContext *context)
       : nest(std::move(loopNest)), target(std::move(description)),
         profile(nest, target), context(context), defaults(findLegalDefaults()) {
-    declareKnobs();
+    if (profile.contraction)
+      declarePackedKnobs();
+    else
+      declareKnobs();
   }
 
   ArrayRef<Knob> getKnobs() const override { return knobs; }
@@ -47,7 +50,9 @@ public:
   std::vector<float> getFeatures(ScheduleAttr schedule) const override {
     return cpu::getFeatures(profile, Tiling(nest, schedule));
   }
-  StringRef getShapeName() const override { return getName(nest.getShape()); }
+  StringRef getShapeName() const override {
+    return profile.contraction ? "contraction" : getName(nest.getShape());
+  }
   std::string describeLoops() const override { return nest.describeLoops(); }
   int64_t getBytesMoved() const override {
     return profile.bytesRead + profile.bytesWritten;
@@ -59,8 +64,29 @@ private:
     return llvm::errorToBool(verify(schedule)) ? nullptr : schedule;
   }
 
+  Choices legalizePacked(const Choices &wanted) const {
+    Choices choices = wanted;
+    choices.directRows = choices.directColumns = 0;
+    while (!buildIfLegal(choices) && choices.depth > 1) {
+      choices.depth /= 2;
+      choices.span /= 2;
+    }
+    for (auto field : {&Choices::directRows, &Choices::directColumns})
+      if (isLegalWith(choices, field, wanted.*field))
+        choices.*field = wanted.*field;
+    return choices;
+  }
+
+  bool isLegalWith(Choices choices, int64_t Choices::*field,
+                   int64_t value) const {
+    choices.*field = value;
+    return static_cast<bool>(buildIfLegal(choices));
+  }
+
   Choices findLegalDefaults() const {
     Choices choices = getDefaultChoices(profile);
+    if (profile.contraction)
+      return legalizePacked(choices);
     if (!buildIfLegal(choices))
       choices.keep = 0;
     if (!buildIfLegal(choices))
@@ -77,7 +103,31 @@ private:
     fields.push_back(field);
   }
 
-  /// The one place that says what can be tuned for each loop shape.
+  void declarePackedKnobs() {
+    int64_t native =
+        target.vectorBytes /
+        getElementBytes(profile.contraction->sum->getResult().getType());
+    int64_t threads = target.threads;
+    declare("lanes", &Choices::lanes,
+            {native, 2 * native, 3 * native, 4 * native});
+    declare("rows", &Choices::rows, {4, 5, 7, 8, 12, 14});
+    declare("depth", &Choices::depth, {64, 128, 256, 512, 768, 1280, 2560});
+    declare("span", &Choices::span, {64, 128, 192, 256, 512, 1024});
+    declare("chunk", &Choices::chunk, {12, 24, 48, 96, 192});
+    declare("tasks", &Choices::tasks, {1, threads, 2 * threads});
+    if (profile.isStatic && profile.numParallel < 16 * profile.numReduced)
+      declare("split", &Choices::split, {1, threads});
+    if (isLegalWith(defaults, &Choices::directRows, 1))
+      declare("direct_rows", &Choices::directRows, {0, 1});
+    if (isLegalWith(defaults, &Choices::directColumns, 1))
+      declare("direct_columns", &Choices::directColumns, {0, 1});
+    if (profile.bytesWritten > target.l2Bytes)
+      declare("stream", &Choices::stream, {0, 1});
+    if (profile.contraction->columns.load)
+      declare("prefetch", &Choices::prefetch, {0, 1});
+  }
+
+  /// With the above, the one place that says what can be tuned.
   void declareKnobs() {
     int64_t native = profile.registerLanes;
     int64_t threads = target.threads;

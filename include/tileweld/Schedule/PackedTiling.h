@@ -1,0 +1,87 @@
+// What a CPU schedule with a `contraction` part means for one loop nest.
+
+#ifndef TILEWELD_SCHEDULE_PACKEDTILING_H
+#define TILEWELD_SCHEDULE_PACKEDTILING_H
+
+#include "tileweld/Analysis/Contraction.h"
+#include "tileweld/Schedule/Tiling.h"
+
+namespace tileweld {
+
+/// The most stack that a task may use for packed factors and sums.
+constexpr int64_t kMaxPackedBytes = 1 << 20;
+/// The most terms that are added up in registers. Each addition errs by 2^-25
+/// of the total on average, so this and the second level stay within 1e-5.
+constexpr int64_t kMaxRunTerms = 256;
+
+/// Cuts some loops of a tile into pieces that are ranges of their flattened
+/// index: inner loops are whole, one is cut, and outer ones go one by one.
+struct Cut {
+  LoopList loops;
+  llvm::SmallVector<int64_t, 4> sizes;
+  /// Divides the number of elements in every piece.
+  int64_t granule = 1;
+  /// Whether the tile is one piece.
+  bool isWhole = true;
+
+  int64_t getCapacity() const { return llvm::product_of(sizes); }
+};
+
+/// A task packs a block of terms of all its columns, and then for one chunk of
+/// rows after the other packs those and multiplies. Sums gather in a buffer,
+/// from which the rest of the fusion runs like a map.
+class PackedTiling {
+public:
+  /// `tiling` must outlive this object.
+  PackedTiling(const Tiling &tiling, Contraction contraction);
+  static llvm::Error verify(const Tiling &tiling);
+
+  /// The narrowest step of the micro-kernel, to which columns are padded.
+  int64_t getColumnUnit() const;
+  int64_t getPaddedColumns() const;
+  /// Packed columns are stored as panels of this width, one after the other.
+  int64_t getPanelWidth() const;
+  /// Whether packed rows have their terms adjacent, as their source has.
+  bool packsRowsByTerm() const;
+  /// The distance between packed rows, or else between their terms.
+  int64_t getPackedRowPitch() const;
+
+  /// The elements of each buffer; 0 for a factor that is not packed.
+  int64_t getPackedRowElements() const;
+  int64_t getPackedColumnElements() const;
+  int64_t getSumElements() const;
+  mlir::Type getElementType() const;
+  mlir::Type getSumType() const;
+
+  /// For each loop of the nest, the iterations in one step of packing.
+  llvm::SmallVector<int64_t> getRowPackingStep() const;
+  llvm::SmallVector<int64_t> getColumnPackingStep() const;
+
+  /// The distance in `load` between the iterations of `loop`.
+  Extent getStride(const Indexed &load, unsigned loop) const;
+  /// The same for the flattened index of a piece, if it is uniform.
+  std::optional<Extent> getStride(const Indexed &load, const Cut &cut) const;
+  /// Whether the columns' input has adjacent columns and evenly spaced terms.
+  bool hasRegularColumns() const;
+
+  const Tiling &tiling;
+  const Contraction contraction;
+  const ContractionAttr sizes;
+  const Cut batch;
+  const Cut columns;
+  const Cut terms;
+  const Cut chunks;
+  /// The rows whose sums are held at once: all, unless the terms are whole.
+  const Cut summedRows;
+
+private:
+  Cut cut(const LoopList &loops, int64_t limit, bool balances = false) const;
+  int64_t getPackingWidth(const Cut &cut, unsigned loop, int64_t most) const;
+  bool canReadRowsDirectly() const;
+  bool canReadColumnsDirectly() const;
+  llvm::Error verifySizes() const;
+};
+
+} // namespace tileweld
+
+#endif // TILEWELD_SCHEDULE_PACKEDTILING_H

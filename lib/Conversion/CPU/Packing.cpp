@@ -1,0 +1,163 @@
+#include "Packing.h"
+
+#include "../Elements/Shuffles.h"
+#include "Pieces.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cpu;
+
+Packer::Packer(TileContext &context, const PackedTiling &packed)
+    : context(context), builder(context.builder), packed(packed) {
+  if (int64_t elements = packed.getPackedRowElements())
+    rowBuffer = context.allocate(elements, packed.getElementType());
+  if (int64_t elements = packed.getPackedColumnElements())
+    columnBuffer = context.allocate(elements, packed.getElementType());
+}
+
+/// The factor's loops in the order that reads its source most nearly in order.
+static LoopList getReadingOrder(const Factor &factor) {
+  if (factor.load)
+    return factor.load->loops;
+  LoopList order = factor.value.loops;
+  auto isOwn = [&](unsigned loop) {
+    return llvm::is_contained(factor.loops, loop);
+  };
+  auto getRank = [&](unsigned loop) {
+    return std::pair(isOwn(loop) == isOwn(factor.contiguousLoop),
+                     loop == factor.contiguousLoop);
+  };
+  llvm::stable_sort(order, [&](unsigned lhs, unsigned rhs) {
+    return getRank(lhs) < getRank(rhs);
+  });
+  return order;
+}
+
+void Packer::pack(const Factor &factor, ArrayRef<int64_t> widths,
+                  const Ranges &piece, Value buffer, const Cut &major,
+                  int64_t majorStride, const Cut &minor, BoxLocator locate) {
+  Tiling tiling = context.tiling.withWidths(widths);
+  TileContext packing{context.tile, context.nest, tiling, context.target,
+                      builder};
+  LoopList layout = major.loops;
+  layout.append(minor.loops);
+  emitLoops(
+      ElementGenerator(packing), getReadingOrder(factor), piece,
+      [&](ElementGenerator &step) {
+        Value values =
+            step.rearrange(step.get(factor.value), factor.value.loops, layout);
+        Box box = locate(getBoxInPiece(step, minor, piece));
+        int64_t lanes = step.getLanes(minor.loops);
+        for (auto [index, position] : llvm::enumerate(
+                 getPositions(builder, getBoxInPiece(step, major, piece))))
+          storeBox(builder, sliceLanes(builder, values, index * lanes, lanes),
+                   buffer,
+                   shift(builder, box, builder.mul(position, majorStride)));
+      });
+}
+
+Value Packer::locateStart(const Indexed &load, const Ranges &piece) {
+  Box box;
+  for (unsigned loop : load.loops)
+    box.push_back({context.nest.getLoops()[loop].extent, piece[loop].begin, 1});
+  return getOffset(builder, box);
+}
+
+RowMatrix Packer::getRows(const Ranges &piece) {
+  const Factor &rows = packed.contraction.rows;
+  if (!rowBuffer)
+    return {context.getBuffer(rows.load->value), locateStart(*rows.load, piece),
+            *packed.getStride(*rows.load, packed.chunks),
+            *packed.getStride(*rows.load, packed.terms)};
+  bool byTerm = packed.packsRowsByTerm();
+  int64_t pitch = packed.getPackedRowPitch();
+  pack(rows, packed.getRowPackingStep(), piece, rowBuffer,
+       byTerm ? packed.chunks : packed.terms, pitch,
+       byTerm ? packed.terms : packed.chunks, [](Box box) { return box; });
+  return {rowBuffer, builder.constant(0), byTerm ? pitch : 1,
+          byTerm ? 1 : pitch};
+}
+
+Value Packer::locatePackedColumn(Value column) {
+  int64_t width = packed.getPanelWidth();
+  if (width == packed.getPaddedColumns())
+    return column;
+  Value inPanel =
+      builder.createOrFold<arith::RemUIOp>(column, builder.constant(width));
+  return builder.add(
+      builder.mul(builder.sub(column, inPanel), packed.terms.getCapacity()),
+      inPanel);
+}
+
+/// The sums of the padding are dropped, but stale subnormals would be slow.
+void Packer::clearPadding(const Ranges &piece) {
+  int64_t unit = packed.getColumnUnit();
+  if (packed.columns.granule % unit == 0)
+    return;
+  Value last = builder.add(countElements(builder, packed.columns, piece), -1);
+  Value start = locatePackedColumn(
+      builder.createOrFold<arith::AndIOp>(last, builder.constant(~(unit - 1))));
+  Value zeros =
+      builder.splat(builder.getZeroAttr(packed.getElementType()), unit);
+  builder.emitFor(
+      builder.constant(0), countElements(builder, packed.terms, piece), 1, {},
+      [&](Value term, ValueRange) {
+        Value offset =
+            builder.add(start, builder.mul(term, packed.getPanelWidth()));
+        storeBox(builder, zeros, columnBuffer, BoxSide{unit, offset, unit});
+        return Carried();
+      });
+}
+
+ColumnMatrix Packer::getStoredColumns(const Ranges &piece, int64_t termsAhead,
+                                      int64_t columnsAhead) {
+  const Indexed &load = *packed.contraction.columns.load;
+  Extent termStride = *packed.getStride(load, packed.terms);
+  Value start = builder.add(locateStart(load, piece),
+                            builder.extent(termStride * termsAhead));
+  auto locate = [this, &load, start, columnsAhead](Value column) {
+    Value offset = start;
+    Value rest = builder.add(column, columnsAhead);
+    for (unsigned loop : llvm::reverse(packed.columns.loops)) {
+      Value index = rest;
+      const Extent &extent = context.nest.getLoops()[loop].extent;
+      if (loop != packed.columns.loops.front()) {
+        index = arith::RemUIOp::create(builder, rest, builder.extent(extent));
+        rest = arith::DivUIOp::create(builder, rest, builder.extent(extent));
+      }
+      offset =
+          builder.add(offset, builder.mul(index, packed.getStride(load, loop)));
+    }
+    return offset;
+  };
+  return {context.getBuffer(load.value), locate, termStride};
+}
+
+ColumnMatrix Packer::getColumns(const Ranges &piece) {
+  if (!columnBuffer)
+    return getStoredColumns(piece, 0, 0);
+  clearPadding(piece);
+  pack(packed.contraction.columns, packed.getColumnPackingStep(), piece,
+       columnBuffer, packed.terms, packed.getPanelWidth(), packed.columns,
+       [&](Box box) {
+         Value column = getOffset(builder, box);
+         return shift(builder, std::move(box),
+                      builder.sub(locatePackedColumn(column), column));
+       });
+  return {columnBuffer,
+          [this](Value column) { return locatePackedColumn(column); },
+          packed.getPanelWidth()};
+}
+
+std::optional<ColumnMatrix> Packer::getUpcomingColumns(const Ranges &piece) {
+  if (!context.tiling.getSchedule().getPrefetch() ||
+      !packed.hasRegularColumns())
+    return std::nullopt;
+  if (!packed.terms.isWhole)
+    return getStoredColumns(piece, packed.terms.getCapacity(), 0);
+  return getStoredColumns(piece, 0,
+                          columnBuffer ? packed.columns.getCapacity()
+                                       : packed.sizes.getColumns());
+}
