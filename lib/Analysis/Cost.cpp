@@ -21,10 +21,14 @@ int64_t tileweld::getOpCost(Operation *op) {
 bool tileweld::isExpensive(Operation *op) { return getOpCost(op) >= 8; }
 
 int64_t tileweld::getRepeats(const LoopNest &nest, const NestOp &op) {
+  // Reduced loops run inside the parallel ones, whatever their number.
+  bool isOutsideReduction =
+      !(getMask(op.loops) & getMask(nest.getReducedLoops()));
   LoopList repeating;
   if (!op.loops.empty())
     for (unsigned loop : llvm::seq(*llvm::max_element(op.loops)))
-      if (!llvm::is_contained(op.loops, loop))
+      if (!llvm::is_contained(op.loops, loop) &&
+          !(isOutsideReduction && nest.getLoops()[loop].reduced))
         repeating.push_back(loop);
   return nest.getIterations(repeating).estimate();
 }

@@ -14,6 +14,17 @@ constexpr int64_t kMaxNarrowRuns = 64;
 constexpr int64_t kMaxRegisterRows = 32;
 constexpr int64_t kMaxRegisterElements = 1024;
 
+int64_t tileweld::getRegisterColumns(const TargetDescription &target,
+                                     int64_t columns, int64_t elementBytes) {
+  int64_t lanes = target.vectorBytes / elementBytes;
+  int64_t most = target.vectorRegisters / 8;
+  int64_t needed = llvm::divideCeilSigned(columns, lanes);
+  for (int64_t registers = most; registers > 1; --registers)
+    if (columns % (registers * lanes) == 0)
+      return registers * lanes;
+  return std::min(needed, most) * lanes;
+}
+
 PackedTiling::PackedTiling(const Tiling &tiling, Contraction matched)
     : tiling(tiling), contraction(std::move(matched)),
       sizes(tiling.getSchedule().getContraction()),

@@ -1,7 +1,6 @@
 #include "Clustering.h"
 
-#include "tileweld/Analysis/Contraction.h"
-#include "tileweld/Analysis/Cost.h"
+#include "FusionPolicy.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"
@@ -13,20 +12,6 @@ using namespace tileweld;
 constexpr size_t kMaxClusterOps = 512;
 constexpr size_t kMaxCycleSearch = 1024;
 constexpr size_t kMaxSiblingTries = 8;
-
-/// Below this many elements a second loop nest costs more than it can save.
-constexpr int64_t kSmallNestElements = 32768;
-/// A row is one thread's work, so a large row program needs this many.
-constexpr int64_t kMinRows = 8;
-constexpr int64_t kMaxExpensiveRepeats = 4;
-
-static bool isFreeToRepeat(Operation *op) {
-  if (isa<ReshapeOp, BroadcastOp, ViewOp, ConstantOp, ExtentOp, IotaOp>(op))
-    return true;
-  auto cast = dyn_cast<CastOp>(op);
-  return cast && getElementBytes(cast.getType()) >
-                     getElementBytes(cast.getInput().getType());
-}
 
 void tileweld::duplicateFreeOps(Block &block) {
   // A chain of views with a user at each link would otherwise grow
@@ -46,32 +31,10 @@ void tileweld::duplicateFreeOps(Block &block) {
       Operation *copy = OpBuilder(user).clone(op);
       user->replaceUsesOfWith(result, copy->getResult(0));
     }
+    // So that it joins its user first: a product is judged with both factors.
+    if (llvm::all_equal(op.getUsers()))
+      op.moveBefore(users.front());
   }
-}
-
-/// Why a legal nest would be slower than its parts, or null.
-static const char *findDrawback(const LoopNest &nest) {
-  LoopList parallel = nest.getParallelLoops();
-  LoopList reduced = nest.getReducedLoops();
-  Extent rows = nest.getIterations(parallel);
-  Extent elements = rows * nest.getIterations(reduced);
-  if (elements.isStatic() && elements.getFactor() < kSmallNestElements)
-    return nullptr;
-  if (!Contraction::match(nest) &&
-      llvm::any_of(nest.getReductions(), [&](const NestOp *reduction) {
-        return Contraction::isContraction(nest, *reduction);
-      }))
-    return "a contraction shares its loops with nothing but its epilogue";
-  if (nest.getShape() == LoopShape::RowProgram) {
-    if (rows.estimate() < kMinRows)
-      return "too few rows to share between threads";
-    if (!reduced.empty() && reduced.back() < parallel.back())
-      return "the reduced axis is not contiguous";
-  }
-  for (const NestOp &op : nest.getOps())
-    if (isExpensive(op.op) && getRepeats(nest, op) > kMaxExpensiveRepeats)
-      return "it is costly and would be recomputed along a broadcast";
-  return nullptr;
 }
 
 namespace {

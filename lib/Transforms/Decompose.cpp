@@ -121,10 +121,20 @@ static Tensors decompose(Conv2DOp op, ArrayRef<TensorExpr> operands) {
   auto groups = static_cast<int64_t>(op.getGroups());
   ConvParameters parameters = {op.getStrides(), op.getDilations(),
                                op.getPadding(), groups};
-  TensorExpr patches = operands[0]
-                           .slide(1,
-                                  {parameters.getWindow(filter, 0),
-                                   parameters.getWindow(filter, 1)},
+  TensorExpr image = operands[0];
+  Window across = parameters.getWindow(filter, 1);
+  // A few channels fill no vector, but a window's whole row is contiguous too.
+  if (int64_t channels = filter[3].getFactor();
+      groups == 1 && across.dilation == 1 && filter[3].isStatic() &&
+      channels > 1 && channels < 16) {
+    Shape shape = image.getShape();
+    image = image.reshape({shape[0], shape[1], shape[2] * channels, 1});
+    across = {across.size * channels, across.stride * channels, 1,
+              across.padBefore * channels, across.padAfter * channels};
+    filter = {filter[0], filter[1], across.size, 1};
+  }
+  TensorExpr patches = image
+                           .slide(1, {parameters.getWindow(filter, 0), across},
                                   {result[1], result[2]})
                            .reshape({result[0], result[1], result[2], filter[1],
                                      filter[2], groups, 1, filter[3]})

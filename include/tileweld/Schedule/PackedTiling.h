@@ -4,6 +4,7 @@
 #define TILEWELD_SCHEDULE_PACKEDTILING_H
 
 #include "tileweld/Analysis/Contraction.h"
+#include "tileweld/Schedule/TargetDescription.h"
 #include "tileweld/Schedule/Tiling.h"
 
 namespace tileweld {
@@ -13,6 +14,11 @@ constexpr int64_t kMaxPackedBytes = 1 << 20;
 /// The most terms that are added up in registers. Each addition errs by 2^-25
 /// of the total on average, so this and the second level stay within 1e-5.
 constexpr int64_t kMaxRunTerms = 256;
+
+/// The micro-kernel's usual width for a matrix of so many columns: the widest
+/// that fits the registers, or a little narrower if that divides the columns.
+int64_t getRegisterColumns(const TargetDescription &target, int64_t columns,
+                           int64_t elementBytes);
 
 /// Cuts some loops of a tile into pieces that are ranges of their flattened
 /// index: inner loops are whole, one is cut, and outer ones go one by one.

@@ -127,15 +127,15 @@ ScheduleAttr cpu::buildPackedSchedule(const NestProfile &profile,
                            /*stages=*/1, /*mma=*/false));
 }
 
-/// The widest tile of registers that pads the columns little.
-static int64_t chooseRegisterColumns(const NestProfile &profile,
-                                     const Dimensions &size) {
-  int64_t lanes = profile.target.vectorBytes / size.elementBytes;
-  int64_t most = profile.target.vectorRegisters / 8;
-  int64_t needed = divideCeilSigned(size.columns, lanes);
-  if (needed <= most)
-    return needed * lanes;
-  return (needed % most != 0 && needed % 3 == 0 && most > 3 ? 3 : most) * lanes;
+/// Set if the columns already lie in memory as narrow panels of terms.
+static std::optional<int64_t> getStoredPanelWidth(const NestProfile &profile) {
+  const Factor &columns = profile.contraction->columns;
+  int64_t width = profile.getExtent(columns.loops.back());
+  if (!columns.load || columns.load->loops.back() != columns.loops.back() ||
+      width % profile.registerLanes != 0 || width > 8 * profile.registerLanes ||
+      columns.load->loops.end()[-2] != profile.contraction->terms.back())
+    return std::nullopt;
+  return width;
 }
 
 Choices cpu::getDefaultPackedChoices(const NestProfile &profile) {
@@ -145,7 +145,9 @@ Choices cpu::getDefaultPackedChoices(const NestProfile &profile) {
   const TargetDescription &target = profile.target;
   Dimensions size(profile);
   Choices choices;
-  choices.lanes = chooseRegisterColumns(profile, size);
+  choices.lanes = getRegisterColumns(
+      target, getStoredPanelWidth(profile).value_or(size.columns),
+      size.elementBytes);
   choices.rows = 12;
   choices.chunk = 48;
   if (!profile.isStatic || profile.getElements() >= kMinParallelProducts)
@@ -154,10 +156,8 @@ Choices cpu::getDefaultPackedChoices(const NestProfile &profile) {
       size.terms >= 1024 * choices.tasks)
     choices.split = choices.tasks;
 
-  const std::optional<Indexed> &columns = contraction.columns.load;
   unsigned lastColumn = contraction.columns.loops.back();
-  bool isInPanels = columns && columns->loops.back() == lastColumn &&
-                    profile.getExtent(lastColumn) <= 2 * choices.lanes;
+  bool isInPanels = getStoredPanelWidth(profile).has_value();
   choices.directColumns = isInPanels;
   choices.directRows =
       contraction.rows.contiguousLoop == contraction.terms.back();

@@ -1,0 +1,75 @@
+#include "FusionPolicy.h"
+
+#include "tileweld/Analysis/Contraction.h"
+#include "tileweld/Analysis/Cost.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+/// Below this many elements a second loop nest costs more than it can save.
+constexpr int64_t kSmallNestElements = 32768;
+/// A row is one thread's work, so a large row program needs this many.
+constexpr int64_t kMinRows = 8;
+constexpr int64_t kMaxExpensiveRepeats = 4;
+constexpr int kMaxProducerOps = 8;
+
+bool tileweld::isFreeToRepeat(Operation *op) {
+  if (isa<ReshapeOp, BroadcastOp, ViewOp, ConstantOp, ExtentOp, IotaOp>(op))
+    return true;
+  auto cast = dyn_cast<CastOp>(op);
+  return cast && getElementBytes(cast.getType()) >
+                     getElementBytes(cast.getInput().getType());
+}
+
+/// Whether `op` follows from the kernel's arguments in a few cheap steps.
+static bool isCheapFromArguments(Operation *op, int &steps) {
+  if (!op)
+    return true;
+  if (!isFreeToRepeat(op) &&
+      (--steps < 0 || isExpensive(op) ||
+       !(op->hasTrait<Pointwise>() || isa<TransposeOp>(op))))
+    return false;
+  return llvm::all_of(op->getOperands(), [&](Value operand) {
+    return isCheapFromArguments(operand.getDefiningOp(), steps);
+  });
+}
+
+/// A factor is computed again for each tile, so only what would otherwise take
+/// a pass over memory of its own is worth that.
+static const char *findCostlyFactor(const LoopNest &nest,
+                                    const Contraction &contraction) {
+  for (const NestOp &op : nest.getOps()) {
+    int steps = kMaxProducerOps;
+    if (!nest.spansAllLoops(op.loops) &&
+        (getMask(op.loops) & getMask(contraction.terms)) &&
+        !isFreeToRepeat(op.op) && !isa<TransposeOp>(op.op) &&
+        !isCheapFromArguments(op.op, steps))
+      return "a contraction would recompute it for each tile";
+  }
+  return nullptr;
+}
+
+const char *tileweld::findDrawback(const LoopNest &nest) {
+  LoopList parallel = nest.getParallelLoops();
+  LoopList reduced = nest.getReducedLoops();
+  Extent rows = nest.getIterations(parallel);
+  Extent elements = rows * nest.getIterations(reduced);
+  if (elements.isStatic() && elements.getFactor() < kSmallNestElements)
+    return nullptr;
+  if (std::optional<Contraction> contraction = Contraction::match(nest))
+    return findCostlyFactor(nest, *contraction);
+  if (llvm::any_of(nest.getReductions(), [&](const NestOp *reduction) {
+        return Contraction::isContraction(nest, *reduction);
+      }))
+    return "a contraction shares its loops with nothing but its epilogue";
+  if (nest.getShape() == LoopShape::RowProgram) {
+    if (rows.estimate() < kMinRows)
+      return "too few rows to share between threads";
+    if (!reduced.empty() && reduced.back() < parallel.back())
+      return "the reduced axis is not contiguous";
+  }
+  for (const NestOp &op : nest.getOps())
+    if (isExpensive(op.op) && getRepeats(nest, op) > kMaxExpensiveRepeats)
+      return "it is costly and would be recomputed along a broadcast";
+  return nullptr;
+}

@@ -1,0 +1,44 @@
+// RUN: tileweld-opt %s --split-input-file --tw-prepare=explain --verify-diagnostics | FileCheck %s
+
+// The activation could join either product, but only the first computes it once.
+// CHECK-LABEL: @an_activation_is_an_epilogue
+// CHECK: tw.fusion
+// CHECK:   tw.reduce
+// CHECK:   tw.tanh
+// CHECK: tw.fusion
+// CHECK:   tw.reduce
+// CHECK-NOT: tw.fusion
+func.func @an_activation_is_an_epilogue(%x: tensor<90x70xf32>, %w: tensor<70x70xf32>) -> tensor<90x70xf32> {
+  %hidden = tw.matmul %x, %w : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
+  // expected-remark @below {{a contraction would recompute it for each tile}}
+  %active = tw.tanh %hidden : tensor<90x70xf32>
+  %y = tw.matmul %active, %w : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
+  return %y : tensor<90x70xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @a_cheap_producer_joins
+// CHECK: tw.fusion
+// CHECK:   tw.sub
+// CHECK-NOT: tw.fusion
+// CHECK:   tw.reduce
+func.func @a_cheap_producer_joins(%x: tensor<90x70xf32>, %y: tensor<90x70xf32>, %w: tensor<70x70xf32>) -> tensor<90x70xf32> {
+  %difference = tw.sub %x, %y : tensor<90x70xf32>
+  %z = tw.matmul %difference, %w : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
+  return %z : tensor<90x70xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @products_of_one_input_stay_apart
+// CHECK: tw.fusion
+// CHECK:   tw.reduce
+// CHECK: tw.fusion
+// CHECK:   tw.reduce
+func.func @products_of_one_input_stay_apart(%x: tensor<90x70xf32>, %v: tensor<70x70xf32>, %w: tensor<70x70xf32>)
+    -> (tensor<90x70xf32>, tensor<90x70xf32>) {
+  %y = tw.matmul %x, %v : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
+  %z = tw.matmul %x, %w : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
+  return %y, %z : tensor<90x70xf32>, tensor<90x70xf32>
+}
