@@ -1,11 +1,15 @@
 # How libraries and tools are built: warnings, ccache, the precompiled header.
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 20)
+  add_compile_options(--warning-suppression-mappings=${CMAKE_CURRENT_LIST_DIR}/ignored-warnings.txt)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
     CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    CCACHE_IGNOREOPTIONS=--warning-suppression-mappings=*
     ${CCACHE})
 endif()
 
