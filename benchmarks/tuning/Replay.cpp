@@ -82,7 +82,8 @@ struct Run {
 
 } // namespace
 
-static TuningResult tuneOnTable(const Truth &truth, SearchOptions options,
+static TuningResult tuneOnTable(const Truth &truth,
+                                const SearchOptions &options,
                                 llvm::ArrayRef<Record> known, double noise) {
   TuningProblem problem = truth.table.problem;
   recall(problem, known, truth.table.key);

@@ -156,9 +156,9 @@ Expected<TargetDescription> describe(StringRef name) {
                              "code also runs on later chips");
   if (std::optional<StringRef> similar = findSimilarName(name))
     return createStringError(problem + "did you mean '" + *similar + "'?");
-  return createStringError(problem +
-                           "use 'native', or an x86-64 or AArch64 CPU of LLVM "
-                           "such as 'x86-64-v3' or 'neoverse-n1'");
+  return createStringError(
+      problem + "use 'native', an x86-64 or AArch64 CPU of LLVM such as "
+                "'x86-64-v3' or 'neoverse-n1', or the GPU 'sm_80' or 'sm_90'");
 }
 
 } // namespace

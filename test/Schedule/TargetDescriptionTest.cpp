@@ -54,7 +54,7 @@ TEST(TargetDescription, CountsTheThreadsThatThisProcessMayUse) {
 TEST(TargetDescription, RefusesOtherNames) {
   EXPECT_EQ(errorOf("x86_64-v3"),
             "unknown target 'x86_64-v3'; did you mean 'x86-64-v3'?");
-  for (llvm::StringRef name : {"", "i386", "sm_80"})
+  for (llvm::StringRef name : {"", "i386", "gfx90a"})
     EXPECT_TRUE(llvm::StringRef(errorOf(name)).contains("use 'native'"));
 }
 
