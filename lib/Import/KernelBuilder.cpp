@@ -32,10 +32,11 @@ static TensorExpr joinComplex(const Tensor &tensor) {
 }
 
 KernelBuilder::KernelBuilder(const KernelDesc &kernel, const Source &source,
-                             Symbols &symbols, FirstError &error)
+                             Symbols &symbols, FirstError &error,
+                             std::vector<Warning> &warnings)
     : kernel(kernel), source(source), symbols(symbols), error(error),
-      builder(source.getLocation(kernel.offset),
-              source.getLocation(0).getContext()) {}
+      warnings(warnings), builder(source.getLocation(kernel.offset),
+                                  source.getLocation(0).getContext()) {}
 
 OwningOpRef<func::FuncOp> KernelBuilder::build() {
   function = func::FuncOp::create(builder.getLoc(),

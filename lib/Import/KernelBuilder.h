@@ -15,7 +15,8 @@ namespace tileweld {
 class KernelBuilder {
 public:
   KernelBuilder(const KernelDesc &kernel, const Source &source,
-                Symbols &symbols, FirstError &error);
+                Symbols &symbols, FirstError &error,
+                std::vector<Warning> &warnings);
 
   /// The function is whole only if there is no error, and `symbols` has found
   /// no new equality.
@@ -50,6 +51,7 @@ private:
   const Source &source;
   Symbols &symbols;
   FirstError &error;
+  std::vector<Warning> &warnings;
   OpTable table;
   mlir::ImplicitLocOpBuilder builder;
   mlir::OwningOpRef<mlir::func::FuncOp> function;

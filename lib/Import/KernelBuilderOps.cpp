@@ -20,6 +20,7 @@ void KernelBuilder::addOp(const OpDesc &desc) {
   if (error)
     return;
   Results values = applyDefinition(*definition, op);
+  llvm::append_range(warnings, op.findMisspeltAttrs());
   for (const auto &[operand, value] : op.stores)
     if (!error)
       store(op, operand, value);

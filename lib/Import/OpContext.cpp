@@ -74,11 +74,27 @@ DataType OpContext::getResultType(DataType fallback) {
 }
 
 const JSON *OpContext::find(StringRef name) const {
+  soughtAttrs.push_back(name.str());
   // Backwards, so that an operand overrides the attribute that it replaces.
   for (const AttrDesc &attr : llvm::reverse(attrs))
     if (attr.name == name)
       return attr.value;
   return nullptr;
+}
+
+SmallVector<Warning, 0> OpContext::findMisspeltAttrs() const {
+  SmallVector<StringRef> missing(soughtAttrs.begin(), soughtAttrs.end());
+  for (const AttrDesc &attr : attrs)
+    llvm::erase(missing, attr.name);
+  SmallVector<Warning, 0> warnings;
+  for (const AttrDesc &attr : attrs) {
+    std::string advice = suggest(attr.name, missing, /*maxSlips=*/1);
+    if (!advice.empty() && !llvm::is_contained(soughtAttrs, attr.name))
+      warnings.push_back({attr.value->getOffset(),
+                          desc.describe() + ": attribute " + quote(attr.name) +
+                              " is ignored" + advice});
+  }
+  return warnings;
 }
 
 const JSON *OpContext::findOrFail(StringRef name, bool required) {

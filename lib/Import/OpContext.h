@@ -120,6 +120,9 @@ public:
   Integers getDistinctAxes(llvm::StringRef name, int64_t rank);
   /// `axis` in increasing order; an empty list or none means every axis.
   Integers getReducedAxes(int64_t rank);
+  /// A warning for each attribute that was never looked for, and is one slip
+  /// from one that was looked for in vain.
+  llvm::SmallVector<Warning, 0> findMisspeltAttrs() const;
 
   // These return whether the op is still free of errors.
   bool expectRank(size_t index, int64_t least, int64_t most = kMaxRank);
@@ -156,6 +159,7 @@ private:
 
   FirstError &error;
   llvm::SmallVector<AttrDesc, 8> attrs;
+  mutable llvm::SmallVector<std::string, 8> soughtAttrs;
   TensorDesc undeclared;
 };
 

@@ -76,14 +76,16 @@ std::string quote(StringRef text) {
   return quoted + (length < text.size() ? "...'" : "'");
 }
 
-std::string suggest(StringRef word, ArrayRef<StringRef> candidates) {
+std::string suggest(StringRef word, ArrayRef<StringRef> candidates,
+                    unsigned maxSlips) {
   if (word.size() > kMaxQuotedBytes)
     return "";
-  unsigned limit = std::clamp<unsigned>(word.size() / 2, 1, 3);
+  unsigned limit = std::clamp<unsigned>(word.size() / 2, 1, maxSlips);
   unsigned least = limit + 1;
   StringRef nearest;
   for (StringRef candidate : candidates) {
-    unsigned distance = word.edit_distance_insensitive(candidate, true, limit);
+    unsigned distance =
+        word.edit_distance_insensitive(candidate, true, limit + 1);
     // Two swapped letters are one slip, not two.
     if (distance == 2 && std::ranges::is_permutation(word, candidate))
       distance = 1;

@@ -36,6 +36,11 @@ private:
   std::string message;
 };
 
+struct Warning {
+  Offset offset = 0;
+  std::string message;
+};
+
 class Source {
 public:
   /// Takes UTF-8 or UTF-16 with or without a byte-order mark. `bytes` must
@@ -59,7 +64,8 @@ std::string quote(llvm::StringRef text);
 
 /// "; did you mean 'X'?" for the candidate nearest to `word`, if one is near.
 std::string suggest(llvm::StringRef word,
-                    llvm::ArrayRef<llvm::StringRef> candidates);
+                    llvm::ArrayRef<llvm::StringRef> candidates,
+                    unsigned maxSlips = 3);
 
 } // namespace tileweld
 

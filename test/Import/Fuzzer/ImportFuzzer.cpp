@@ -104,7 +104,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   SmallVector<std::string> errors;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    errors.push_back(diagnostic.str());
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      errors.push_back(diagnostic.str());
   });
   OwningOpRef<ModuleOp> module = tileweld::importKernelJSON(
       {reinterpret_cast<const char *>(data), size}, "input", &context);
