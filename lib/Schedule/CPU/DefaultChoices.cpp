@@ -23,13 +23,37 @@ static double estimateSerialCycles(const NestProfile &profile) {
   return arithmetic + memory;
 }
 
+static bool hasShortRows(const NestProfile &profile) {
+  return !profile.reduced.empty() && !profile.reducesColumns &&
+         profile.nest.getIterations(profile.reduced).isStatic() &&
+         profile.numReduced <= 16 * profile.registerLanes &&
+         profile.numReduced >= profile.registerLanes &&
+         profile.numParallel >= 8 &&
+         profile.reduced.front() > profile.parallel.back();
+}
+
+/// The columns that lie between two terms of a column reduction.
+static int64_t countAdjacentColumns(const NestProfile &profile) {
+  int64_t columns = 1;
+  for (unsigned loop : profile.parallel)
+    if (loop > profile.reduced.back())
+      columns *= profile.getExtent(loop);
+  return columns;
+}
+
 static void chooseStep(const NestProfile &profile, Choices &choices) {
   int64_t native = profile.registerLanes;
   bool isLong = profile.nest.getOps().size() > 64;
-  choices.lanes = isLong ? native : 2 * native;
+  bool hasManyRegisters = profile.target.vectorRegisters >= 32;
+  choices.lanes = (isLong ? 1 : 2) * (hasManyRegisters ? 2 : 1) * native;
   // Cheap steps are mostly loop overhead, and accumulators must overlap.
   if (profile.costPerElement <= 4 || (!profile.reduced.empty() && !isLong))
     choices.lanes = 4 * native;
+  // Short rows spend their time combining lanes, which several can share.
+  if (hasShortRows(profile) && !isLong) {
+    choices.lanes = native;
+    choices.rows = hasManyRegisters ? 8 : 4;
+  }
   if (profile.contracts) {
     choices.lanes = profile.reducesColumns ? 2 * native : native;
     choices.rows = 4;
@@ -83,6 +107,10 @@ static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
   // A processor's own prefetcher stops at each page's end, and between passes.
   if (walksInOrder && footprint > cache / 2)
     choices.prefetch = 2048;
+  // A step across short rows reads them all at once, and then the next ones.
+  if (profile.transposes && footprint > 2 * profile.target.l2Bytes &&
+      profile.getExtent(profile.laneLoops.back()) <= 256)
+    choices.prefetch = 4096;
 }
 
 Choices cpu::getDefaultChoices(const NestProfile &profile) {
@@ -92,7 +120,7 @@ Choices cpu::getDefaultChoices(const NestProfile &profile) {
   chooseStep(profile, choices);
   chooseTasks(profile, choices);
   if (profile.nest.getShape() == LoopShape::Reduce && profile.reducesColumns &&
-      !profile.contracts && profile.numParallel > choices.lanes &&
+      !profile.contracts && countAdjacentColumns(profile) > choices.lanes &&
       profile.numReduced > 16)
     choices.block = 16;
   choices.keep = getReusedBytesPerElement(profile.nest) > 0;

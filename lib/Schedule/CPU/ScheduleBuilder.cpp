@@ -17,7 +17,9 @@ void ScheduleBuilder::fillStep(ArrayRef<unsigned> loops, int64_t lanes,
     if (covered * padded <= std::min(kMaxPaddedStep, 4 * lanes))
       width = std::max(width, padded);
     int64_t extent = profile.getExtent(loop);
-    bool isWhole = isStatic(loop) && extent <= width;
+    bool isWhole =
+        isStatic(loop) && (extent <= width || (granule > 1 && covered > 1 &&
+                                               covered * extent <= 2 * lanes));
     vector[loop] = std::max(vector[loop], isWhole ? extent : width);
     if (!isWhole)
       return;

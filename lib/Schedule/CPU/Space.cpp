@@ -103,6 +103,12 @@ private:
     fields.push_back(field);
   }
 
+  /// Bypassing a cache that holds everything can time well on its own, but
+  /// leaves whatever runs next to fetch the results from memory.
+  bool mayStream() const {
+    return !profile.isStatic || profile.footprint > target.lastLevelBytes / 2;
+  }
+
   void declarePackedKnobs() {
     int64_t native =
         target.vectorBytes /
@@ -121,7 +127,7 @@ private:
       declare("direct_rows", &Choices::directRows, {0, 1});
     if (isLegalWith(defaults, &Choices::directColumns, 1))
       declare("direct_columns", &Choices::directColumns, {0, 1});
-    if (profile.bytesWritten > target.l2Bytes)
+    if (mayStream())
       declare("stream", &Choices::stream, {0, 1});
     if (profile.contraction->columns.load)
       declare("prefetch", &Choices::prefetch, {0, 1});
@@ -150,7 +156,8 @@ private:
       declare("span", &Choices::span, {0, 32, 64, 128, 256});
     if (getReusedBytesPerElement(nest) > 0)
       declare("keep", &Choices::keep, {0, 1});
-    if (llvm::any_of(nest.getOutputs(), [&](const Indexed &output) {
+    if (mayStream() &&
+        llvm::any_of(nest.getOutputs(), [&](const Indexed &output) {
           return nest.spansAllLoops(output.loops);
         }))
       declare("stream", &Choices::stream, {0, 1});
