@@ -1,9 +1,9 @@
 #include "Object.h"
 
+#include "Workarounds.h"
+
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -95,26 +95,6 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine,
   buildPipeline(builder).run(module, modules);
 }
 
-/// LLVM 22 for AArch64 stores the wrong bytes of a `<3 x i8>` that was
-/// truncated from 64-bit lanes.
-void splitThreeByteStores(llvm::Function &function) {
-  llvm::IRBuilder<> builder(function.getContext());
-  llvm::Type *byte = builder.getInt8Ty();
-  llvm::Type *threeBytes = llvm::FixedVectorType::get(byte, 3);
-  for (llvm::Instruction &instruction :
-       llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto *store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
-    if (!store || store->getValueOperand()->getType() != threeBytes)
-      continue;
-    builder.SetInsertPoint(store);
-    for (uint64_t lane = 0; lane < 3; ++lane)
-      builder.CreateStore(
-          builder.CreateExtractElement(store->getValueOperand(), lane),
-          builder.CreateConstGEP1_64(byte, store->getPointerOperand(), lane));
-    store->eraseFromParent();
-  }
-}
-
 /// Without a handler, an error of the code generator ends the process.
 void collectError(const llvm::DiagnosticInfo *info, void *errors) {
   if (info->getSeverity() != llvm::DS_Error)
@@ -176,6 +156,7 @@ llvm::Expected<std::string> compileToObject(llvm::Module &module,
                                             llvm::TargetMachine &machine) {
   optimize(module, machine,
            [](llvm::PassBuilder &) { return buildCleanupPipeline(); });
+  llvm::for_each(module, padVectorsBetweenBlocks);
   if (machine.getTargetTriple().isAArch64())
     llvm::for_each(module, splitThreeByteStores);
   return emitCode(module, machine, llvm::CodeGenFileType::ObjectFile);

@@ -113,12 +113,18 @@ void tileweld::storeBox(IndexBuilder &builder, Value vector, Value buffer,
   SmallVector<Value> pieces;
   for (int64_t lane = 0; lane < countLanes(vector); lane += runs.length)
     pieces.push_back(sliceLanes(builder, vector, lane, runs.length));
+  int64_t bytes = getElementBytes(storage);
+  // LLVM would store a long vector from its end, against the prefetcher.
   auto storePlainly = [&] {
+    int64_t line = kCacheLineBytes / bytes;
     for (auto [piece, offset] : llvm::zip_equal(pieces, runs.offsets))
-      vector::StoreOp::create(builder, piece, buffer, offset);
+      for (int64_t lane = 0; lane < runs.length; lane += line)
+        vector::StoreOp::create(builder,
+                                sliceLanes(builder, piece, lane,
+                                           std::min(line, runs.length - lane)),
+                                buffer, builder.add(offset, lane));
   };
 
-  int64_t bytes = getElementBytes(storage);
   int64_t alignment =
       std::gcd(streamBytes, std::gcd(runs.length, runs.spacing) * bytes);
   if (streamBytes == 0 || alignment < kMinStreamBytes)

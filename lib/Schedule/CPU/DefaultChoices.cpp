@@ -45,12 +45,17 @@ static void chooseStep(const NestProfile &profile, Choices &choices) {
   int64_t native = profile.registerLanes;
   bool isLong = profile.nest.getOps().size() > 64;
   bool hasManyRegisters = profile.target.vectorRegisters >= 32;
-  choices.lanes = (isLong ? 1 : 2) * (hasManyRegisters ? 2 : 1) * native;
+  choices.lanes = isLong ? native : 2 * native;
+  // Long chains of arithmetic hide their latency behind each other.
+  if (hasManyRegisters && profile.costPerElement > 12)
+    choices.lanes *= 2;
   // Cheap steps are mostly loop overhead, and accumulators must overlap.
   if (profile.costPerElement <= 4 || (!profile.reduced.empty() && !isLong))
     choices.lanes = 4 * native;
-  // Short rows spend their time combining lanes, which several can share.
-  if (hasShortRows(profile) && !isLong) {
+  // Short rows spend their time combining lanes, which several can share,
+  // unless it all goes into waiting for memory.
+  if (hasShortRows(profile) && !isLong &&
+      profile.footprint <= profile.target.lastLevelBytes) {
     choices.lanes = native;
     choices.rows = hasManyRegisters ? 8 : 4;
   }
@@ -106,7 +111,7 @@ static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
       });
   // A processor's own prefetcher stops at each page's end, and between passes.
   if (walksInOrder && footprint > cache / 2)
-    choices.prefetch = 2048;
+    choices.prefetch = choices.rows > 1 ? 8192 : 2048;
   // A step across short rows reads them all at once, and then the next ones.
   if (profile.transposes && footprint > 2 * profile.target.l2Bytes &&
       profile.getExtent(profile.laneLoops.back()) <= 256)

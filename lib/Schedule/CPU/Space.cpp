@@ -161,7 +161,8 @@ private:
           return nest.spansAllLoops(output.loops);
         }))
       declare("stream", &Choices::stream, {0, 1});
-    declare("prefetch", &Choices::prefetch, {0, 256, 512, 1024, 2048, 4096});
+    declare("prefetch", &Choices::prefetch,
+            {0, 256, 512, 1024, 2048, 4096, 8192});
   }
 
   LoopNest nest;
