@@ -2,7 +2,6 @@
 """Measures how the time and memory of tileweld-compile grow with the ops of a kernel."""
 
 import argparse
-import json
 import os
 import random
 import statistics
@@ -10,43 +9,10 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+from kit.graph import Graph, Tensor
 
 ROWS, COLUMNS = 256, 1003
-Tensor = dict[str, Any]
-
-
-class Graph:
-    """Builds the JSON of a fused kernel."""
-
-    def __init__(self) -> None:
-        self.inputs: list[Tensor] = []
-        self.ops: list[dict[str, Any]] = []
-
-    def make_tensor(self, shape: list[int]) -> Tensor:
-        name = f"t{len(self.inputs) + len(self.ops)}"
-        return {"tensor_name": name, "shape": shape, "data_type": "float32", "format": "DefaultFormat"}
-
-    def add_input(self, shape: list[int]) -> Tensor:
-        self.inputs.append(self.make_tensor(shape))
-        return self.inputs[-1]
-
-    def apply(self, name: str, *operands: Tensor, shape: list[int] | None = None, **attributes: object) -> Tensor:
-        result = self.make_tensor(shape or operands[0]["shape"])
-        self.ops.append(
-            {
-                "name": name,
-                "attr": [{"name": key, "value": value} for key, value in attributes.items()],
-                "input_desc": [[operand] for operand in operands],
-                "output_desc": [result],
-            }
-        )
-        return result
-
-    def to_json(self, outputs: list[Tensor]) -> str:
-        header = {"composite": True, "op": "scaling", "process": "cpu"}
-        tensors = {"input_desc": [[tensor] for tensor in self.inputs], "output_desc": outputs}
-        return json.dumps(header | tensors | {"op_desc": self.ops})
 
 
 def build_chain(graph: Graph, ops: int) -> list[Tensor]:
