@@ -4,6 +4,7 @@
 #include "tileweld/Dialect/TW/TWOps.h"
 #include "tileweld/Driver/LocalEvaluator.h"
 #include "tileweld/Driver/Pipelines.h"
+#include "tileweld/Runtime/Files.h"
 #include "tileweld/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -21,6 +22,29 @@
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
+namespace fs = std::filesystem;
+
+/// On its own, mlir-opt deletes the earlier output when a pass fails.
+static LogicalResult run(int argc, char **argv, DialectRegistry &registry) {
+  auto files = registerAndParseCLIOptions(
+      argc, argv, "Runs Tileweld's passes on IR\n", registry);
+  const fs::path input = files.first, output = files.second;
+  std::error_code ignored;
+  if (output == "-" || fs::is_other(output, ignored))
+    return MlirOptMain(argc, argv, input.native(), output.native(), registry);
+
+  LogicalResult passes = success();
+  auto write = [&](size_t, const fs::path &path) {
+    passes = MlirOptMain(argc, argv, input.native(), path.native(), registry);
+    return succeeded(passes) ? tileweld::Status() : tileweld::Fault{};
+  };
+  tileweld::Status written = tileweld::checkOutputPath(output, {&input, 1});
+  if (written)
+    written = tileweld::replaceFiles({&output, 1}, write);
+  if (!written && succeeded(passes))
+    llvm::errs() << written.fault().message << "\n";
+  return success(static_cast<bool>(written));
+}
 
 int main(int argc, char **argv) {
   registerCanonicalizerPass();
@@ -36,6 +60,5 @@ int main(int argc, char **argv) {
               func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
               NVVM::NVVMDialect, math::MathDialect, memref::MemRefDialect,
               scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
-  return asMainReturnCode(
-      MlirOptMain(argc, argv, "Runs Tileweld's passes on IR\n", registry));
+  return asMainReturnCode(run(argc, argv, registry));
 }
