@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <dlfcn.h>
+#include <elf.h>
+#include <fstream>
 
 namespace tileweld {
 namespace {
@@ -11,6 +13,31 @@ constexpr const char *kOpenMPLibrary = "libgomp.so.1";
 /// The runtime's threads outlive a kernel, so its code must never be unloaded.
 void *pinOpenMP(int flags) {
   return dlopen(kOpenMPLibrary, RTLD_NOW | RTLD_NODELETE | flags);
+}
+
+#ifdef __x86_64__
+constexpr Elf64_Half kHostMachine = EM_X86_64;
+#else
+constexpr Elf64_Half kHostMachine = EM_AARCH64;
+#endif
+
+/// The loader calls another processor's library missing, and dies of SIGBUS on
+/// one that is cut short.
+Status checkLoadable(const std::filesystem::path &path,
+                     const Manifest &manifest) {
+  std::ifstream file(path, std::ios::binary);
+  Elf64_Ehdr header;
+  if (!file.read(reinterpret_cast<char *>(&header), sizeof header) ||
+      !std::equal(header.e_ident, header.e_ident + SELFMAG, ELFMAG))
+    return {};
+  if (header.e_machine != kHostMachine)
+    return Fault{"this machine cannot run a library for " + manifest.cpu +
+                 " (" + manifest.triple + ")"};
+  // The section headers come last.
+  uint64_t end = header.e_shoff + header.e_shnum * header.e_shentsize;
+  if (std::error_code ignored; std::filesystem::file_size(path, ignored) < end)
+    return Fault{path.string() + ": the library is cut short"};
+  return {};
 }
 
 Result<Tensor> placeArgument(const Argument &argument, const Tensor *given,
@@ -101,11 +128,12 @@ Result<KernelLibrary> KernelLibrary::load(const std::filesystem::path &path,
                                           Manifest manifest) {
   // Without a slash, the loader would search the system's folders instead.
   std::filesystem::path located = path.has_parent_path() ? path : "." / path;
+  if (Status loadable = checkLoadable(path, manifest); !loadable)
+    return loadable.fault();
   KernelLibrary library;
   library.handle.reset(dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!library.handle)
-    return Fault{std::string(dlerror()) + " (compiled for " + manifest.triple +
-                 ")"};
+    return Fault{dlerror()};
   pinOpenMP(RTLD_NOLOAD);
   library.entry = reinterpret_cast<decltype(library.entry)>(
       dlsym(library.handle.get(), manifest.entry.c_str()));

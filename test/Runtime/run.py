@@ -2,6 +2,7 @@
 """tileweld-run reads and writes NumPy's files, draws missing inputs, and names what is wrong."""
 
 import os
+import platform
 import re
 import subprocess
 import tempfile
@@ -78,6 +79,12 @@ expect("input 'x' must be float32[6], not float32[5]", "k.so", "--input=x=x.npy"
 expect("cannot write './total.npy': it is also an input", "k.so", "--input=total=total.npy", "-o", ".")
 expect("cannot write 'none/total.npy': No such file", "k.so", "--dims=3", "-o", "none")
 expect("none.manifest.json: No such file", "none.so")
+Path("copy.so").write_bytes(Path("copy.so").read_bytes()[:1000])
+expect("copy.so: the library is cut short", "copy.so")
+foreign = "neoverse-n1" if platform.machine() == "x86_64" else "x86-64-v3"
+subprocess.run(["tileweld-compile", "copy.mlir", "-o", "copy.so", "--target", foreign], check=True)
+expect(f"this machine cannot run a library for {foreign}", "copy.so")
+build("copy.mlir", "copy.so")
 os.replace("copy.so", "k.so")
 expect("has no function 'tw_every_role'", "k.so", "--dims=3")
 np.testing.assert_array_equal(np.load("total.npy"), 10 * x)

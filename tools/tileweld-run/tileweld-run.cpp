@@ -114,5 +114,7 @@ int main(int argc, char **argv) {
     return status ? 0 : fail(options->bundle, status.fault());
   }
   Status status = run(*options);
+  if (status && std::fflush(stdout) != 0)
+    status = Fault{"cannot write to standard output"};
   return status ? 0 : fail(options->library, status.fault());
 }
