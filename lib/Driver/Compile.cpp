@@ -8,6 +8,7 @@
 #include "tileweld/Tuning/Lookup.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -140,6 +141,10 @@ private:
              << target.threads << " threads"
              << (job.options.fastMath ? " and fast math" : "")
              << "; run tileweld-tune on it";
+    if (job.useDatabase && !job.databasePath.empty() &&
+        !llvm::sys::fs::exists(job.databasePath))
+      emitWarning(file) << "--db: there is no file " << job.databasePath
+                        << ", so no schedule is tuned";
     creditNewSchedules(found.origin);
     return success();
   }

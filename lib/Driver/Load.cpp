@@ -3,6 +3,7 @@
 #include "tileweld/Dialect/TW/Kernel.h"
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Import/ImportJSON.h"
+#include "tileweld/Import/Text.h"
 #include "tileweld/Target/Library.h"
 
 #include "mlir/Parser/Parser.h"
@@ -112,6 +113,23 @@ LogicalResult checkKernel(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
+OwningOpRef<ModuleOp> parseKernel(StringRef bytes, StringRef path,
+                                  MLIRContext &context) {
+  std::string storage;
+  StringRef text;
+  if (llvm::Error error = decodeText(bytes, storage).moveInto(text)) {
+    emitError(FileLineColLoc::get(&context, path, 0, 0),
+              llvm::toString(std::move(error)));
+    return nullptr;
+  }
+  if (failed(checkNesting(text, path, context)))
+    return nullptr;
+  auto module = parseSourceString<ModuleOp>(text, ParserConfig(&context), path);
+  if (!module || failed(checkKernel(*module)))
+    return nullptr;
+  return module;
+}
+
 } // namespace
 
 std::unique_ptr<MLIRContext> createContext() {
@@ -129,16 +147,9 @@ OwningOpRef<ModuleOp> loadKernel(StringRef path, MLIRContext &context) {
       readFile(path, FileLineColLoc::get(&context, path, 0, 0));
   if (failed(text))
     return nullptr;
-  if (!path.ends_with(".mlir"))
-    return importKernelJSON(*text, path, &context);
-
-  if (failed(checkNesting(*text, path, context)))
-    return nullptr;
-  auto module =
-      parseSourceString<ModuleOp>(*text, ParserConfig(&context), path);
-  if (!module || failed(checkKernel(*module)))
-    return nullptr;
-  return module;
+  if (path.ends_with(".mlir"))
+    return parseKernel(*text, path, context);
+  return importKernelJSON(*text, path, &context);
 }
 
 OwningOpRef<ModuleOp> copyKernel(ModuleOp module, MLIRContext &context) {

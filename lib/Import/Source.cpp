@@ -1,9 +1,9 @@
 #include "Source.h"
 
+#include "tileweld/Import/Text.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
-#include "llvm/Support/Endian.h"
 
 #include <algorithm>
 
@@ -14,26 +14,6 @@ namespace tileweld {
 constexpr size_t kMaxFileBytes = size_t{64} << 20;
 constexpr size_t kMaxQuotedBytes = 120;
 
-/// JSON begins with an ASCII character, so a zero byte tells as well as a mark.
-static std::optional<llvm::endianness> detectUTF16(StringRef bytes) {
-  if (bytes.size() < 2)
-    return std::nullopt;
-  if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0')
-    return llvm::endianness::little;
-  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0')
-    return llvm::endianness::big;
-  return std::nullopt;
-}
-
-static bool convertUTF16(StringRef bytes, llvm::endianness order,
-                         std::string &text) {
-  std::vector<llvm::UTF16> units(bytes.size() / 2);
-  for (auto [index, unit] : llvm::enumerate(units))
-    unit = llvm::support::endian::read16(bytes.data() + (2 * index), order);
-  return bytes.size() % 2 == 0 && !llvm::is_contained(units, 0) &&
-         llvm::convertUTF16ToUTF8String(units, text);
-}
-
 Source::Source(StringRef bytes, StringAttr fileName, FirstError &error)
     : fileName(fileName) {
   if (bytes.size() > kMaxFileBytes) {
@@ -41,13 +21,8 @@ Source::Source(StringRef bytes, StringAttr fileName, FirstError &error)
                         " bytes; the limit is 64 MB");
     return;
   }
-  if (std::optional<llvm::endianness> order = detectUTF16(bytes)) {
-    if (!convertUTF16(bytes, *order, converted))
-      error.report(0, "the file is not text in UTF-8 or UTF-16");
-    bytes = converted;
-  }
-  bytes.consume_front("\xEF\xBB\xBF");
-  text = bytes;
+  if (llvm::Error bad = decodeText(bytes, converted).moveInto(text))
+    error.report(0, llvm::toString(std::move(bad)));
 
   char lineEnd = text.contains('\n') ? '\n' : '\r';
   for (size_t end = text.find(lineEnd); end != StringRef::npos;

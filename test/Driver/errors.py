@@ -36,6 +36,13 @@ Path("k.mlir").write_text(GOOD)
 subprocess.run(["tileweld-compile", "k.mlir", "-o", "k.so"], check=True)
 assert not os.listdir("scratch")
 
+for encoding in ("utf-8-sig", "utf-16", "utf-16-be"):
+    Path("k.mlir").write_text(GOOD, encoding, newline="\r\n")
+    subprocess.run(["tileweld-compile", "k.mlir", "-o", "saved.so"], check=True)
+    assert Path("saved.so").read_bytes() == Path("k.so").read_bytes(), encoding
+done = subprocess.run(["tileweld-compile", "k.mlir", "-o", "k.so", "--db=typo.jsonl"], capture_output=True, check=True)
+assert done.stderr.startswith(b"k.mlir: warning: --db: there is no file typo.jsonl")
+
 # The input.
 expect("none.json: error: cannot read the file: No such file", source="none.json")
 expect("scratch: error: cannot read the file: Is a directory", source="scratch")
