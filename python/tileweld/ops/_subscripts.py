@@ -29,7 +29,7 @@ def _resolve_slice(key: slice, size: Size) -> _Range:
     if isinstance(step, Extent) or step == 0:
         raise ValueError(f"the step of a slice must be a constant other than 0, not {step}")
     if not any(isinstance(part, Extent) for part in (start, stop, size)):
-        chosen = range(size)[start:stop:step]  # type: ignore[index]
+        chosen = range(size)[start:stop:step]  # type: ignore[arg-type, index]
         return _Range(chosen.start, chosen.step, len(chosen))
     step = step or 1
     first = (0 if step > 0 else size - 1) if start is None else _from_either_end(start, size)
