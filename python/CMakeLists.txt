@@ -33,6 +33,13 @@ function(link_into_package path)
   file(CREATE_LINK ${relative} ${package}/${name} SYMBOLIC)
 endfunction()
 
+# What pip would record, so that PyTorch finds the backend there too.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/tileweld-${PROJECT_VERSION}.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+  CONTENT "Metadata-Version: 2.1\nName: tileweld\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+  CONTENT "[torch_dynamo_backends]\ntileweld = tileweld.torch:backend\n")
+
 file(MAKE_DIRECTORY ${package})
 file(GLOB entries CONFIGURE_DEPENDS tileweld/*)
 foreach(entry IN LISTS entries ITEMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -3,8 +3,31 @@
 from . import ops
 from ._compile import CompiledKernel, compile, load
 from ._errors import CompileError
+from ._graph.compute import compute, reduce_axis
 from ._graph.extent import Extent, symbol
 from ._graph.tensor import Tensor
+from ._kernel import Kernel, kernel
 from ._native import version as __version__
+from ._trace import Spec
+from ._tune import TuningResult, TuningSpace, tune, tuning_space
 
-__all__ = ["CompileError", "CompiledKernel", "Extent", "Tensor", "__version__", "compile", "load", "ops", "symbol"]
+__all__ = [
+    "CompileError",
+    "CompiledKernel",
+    "Extent",
+    "Kernel",
+    "Spec",
+    "Tensor",
+    "TuningResult",
+    "TuningSpace",
+    "__version__",
+    "compile",
+    "compute",
+    "kernel",
+    "load",
+    "ops",
+    "reduce_axis",
+    "symbol",
+    "tune",
+    "tuning_space",
+]

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,7 @@ class CompiledKernel(_native.Launcher):
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).absolute()
+        self._origin: tuple[KernelText, list[str]] | None = None
         super().__init__(os.fsencode(self.path), allocate)
 
     @functools.cached_property
@@ -31,6 +33,33 @@ class CompiledKernel(_native.Launcher):
         """The library's manifest: its arguments, extents, target and schedules."""
         manifest: dict[str, Any] = json.loads(self.path.with_suffix(".manifest.json").read_bytes())
         return manifest
+
+    def ir(self, *, fused: bool = False) -> str:
+        """The kernel as `tw` ops: as it was given, or grouped into its fusions."""
+        text, _ = self._get_origin()
+        with tempfile.TemporaryDirectory(prefix="tileweld-") as folder:
+            path = text.write_into(Path(folder))
+            if text.suffix == ".json":
+                run_tool("tileweld-translate", ["--import-json", path, "-o", path := path.with_suffix(".mlir")])
+            return run_tool("tileweld-opt", [path, "--mlir-print-local-scope", *["--tw-prepare"] * fused])[0]
+
+    def explain(self) -> str:
+        """What fused, why not, and where each schedule comes from."""
+        text, flags = self._get_origin()
+        with tempfile.TemporaryDirectory(prefix="tileweld-") as folder:
+            path = text.write_into(Path(folder))
+            arguments: list[StrPath] = [path, "-o", path.with_suffix(".so"), "--explain", *flags]
+            return run_tool("tileweld-compile", arguments, shown={path: text.label})[0]
+
+    def assembly(self) -> str:
+        """The library's machine code, or the PTX of one for a GPU."""
+        ptx = self.path.with_suffix(".ptx")
+        return ptx.read_text() if ptx.exists() else run_tool("tileweld-translate", ["--disassemble", self.path])[0]
+
+    def _get_origin(self) -> tuple[KernelText, list[str]]:
+        if self._origin is None:
+            raise ValueError("a library that was loaded from a file does not hold its source")
+        return self._origin
 
     def __repr__(self) -> str:
         return f"<tileweld.CompiledKernel {self.manifest['name']!r} for {self.manifest['target']['cpu']}>"
@@ -50,9 +79,13 @@ def compile(
     threads: int | None = None,
     fast_math: bool = False,
     emulate: bool = False,
+    allow_impl_path: bool = False,
 ) -> CompiledKernel:
-    """Compiles a kernel, or takes it from the cache. The options are those of `tileweld-compile`."""
-    text = KernelText.read(source)
+    """Compiles a kernel, or takes it from the cache. The options are those of `tileweld-compile`.
+
+    `allow_impl_path` lets a single-op JSON run the Python file that its `impl_path` names.
+    """
+    text = KernelText.read(source, allow_impl_path)
     flags = spell_database(db) + spell_flags(
         {
             "target": target,
@@ -70,7 +103,9 @@ def compile(
             warnings.warn(warned.strip(), stacklevel=4)
 
     key = _cache.digest([text.suffix, text.content, *flags, *_describe_environment(db)])
-    return CompiledKernel(_cache.fetch(key, build) / "kernel.so")
+    kernel = CompiledKernel(_cache.fetch(key, build) / "kernel.so")
+    kernel._origin = text, flags
+    return kernel
 
 
 def _describe_environment(db: StrPath | bool | None) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ._custom import trace_custom_op
 from ._graph.graph import Graph
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Graph
@@ -25,7 +26,16 @@ class KernelText:
     label: str
 
     @staticmethod
-    def read(source: Source) -> "KernelText":
+    def read(source: Source, allow_impl_path: bool = False) -> "KernelText":
+        text = KernelText._read_plain(source)
+        if text.suffix != ".json":
+            return text
+        folder = Path() if text.label in ("<text>", "<dict>") else Path(text.label).parent
+        custom = trace_custom_op(text.content, folder, text.label, allow_impl_path)
+        return text if custom is None else KernelText._read_plain(custom)
+
+    @staticmethod
+    def _read_plain(source: Source) -> "KernelText":
         if isinstance(source, Graph):
             return KernelText(source.to_mlir().encode(), ".mlir", source.name)
         if isinstance(source, Mapping):

@@ -26,6 +26,7 @@ class Graph:
         self.name = name
         # The names of the symbolic extents, in the order of their first use.
         self.symbols: list[str] = []
+        self.outputs: list[Tensor] = []
         self._inputs: dict[Node, str] = {}
         self._results: list[tuple[Node, str]] = []
         self._nodes: list[Node] = []
@@ -38,6 +39,7 @@ class Graph:
         return Tensor(self, node)
 
     def output(self, value: Tensor, name: str) -> None:
+        self.outputs.append(value)
         self._results.append((self._own(value), f"tw.name = {quote(name)}"))
 
     def update(self, target: Tensor, value: Tensor) -> None:

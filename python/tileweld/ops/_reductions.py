@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from .._graph import dtypes
 from .._graph.extent import Size, product
@@ -19,8 +20,20 @@ def _keep(result: Tensor, x: Tensor, axes: list[int], keepdims: bool) -> Tensor:
     return reshape(result, [1 if axis in axes else size for axis, size in enumerate(x.shape)]) if keepdims else result
 
 
+def _bind(x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, list[int], bool]:
+    """Inside `tileweld.compute`, axes are index variables, and keep their places."""
+    given: Sequence[Any] = axis if isinstance(axis, list | tuple) else [axis]
+    if not given or not hasattr(given[0], "spread"):
+        return x, resolve_axes(axis, x.ndim), keepdims
+    places = []
+    for variable in given:
+        x, place = variable.spread(x)
+        places.append(place)
+    return x, resolve_axes(places, x.ndim), True
+
+
 def _reduce(kind: Kind, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
-    axes = resolve_axes(axis, x.ndim)
+    x, axes, keepdims = _bind(x, axis, keepdims)
     if x.dtype == "bool" and kind in ("sum", "product"):
         x = astype(x, "int64")
     if not axes:
@@ -65,12 +78,12 @@ def _count(x: Tensor, axis: Axes) -> Size:
 
 
 def mean(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    x = as_float(x)
+    x, axis, keepdims = _bind(as_float(x), axis, keepdims)
     return convert(sum(_widen(x), axis, keepdims=keepdims) / _count(x, axis), x.dtype)
 
 
 def var(x: Tensor, axis: Axes = None, *, keepdims: bool = False, ddof: float = 0) -> Tensor:
-    x = as_float(x)
+    x, axis, keepdims = _bind(as_float(x), axis, keepdims)
     centred = _widen(x) - mean(_widen(x), axis, keepdims=True)
     freedom = maximum(fill(x.graph, (), _count(x, axis), centred.dtype) - ddof, 0)
     return convert(sum(centred * centred, axis, keepdims=keepdims) / freedom, x.dtype)
@@ -99,12 +112,13 @@ def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
 
 
 def _arg_reduce(kind: Kind, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
-    source, along = (reshape(x, [x.size]), 0) if axis is None else (x, resolve_axis(axis, x.ndim))
+    x, axes, keepdims = _bind(x, axis, keepdims)
+    source, along = (reshape(x, [x.size]), 0) if axis is None else (x, axes[0])
     if source.shape[along] == 0:
         raise ValueError(f"arg{kind} of an empty axis")
     shape = source.shape[:along] + source.shape[along + 1 :]
     result = x.graph.emit("arg_reduce", [source], shape, "int64", f"{kind} {{0}} axis {along} : {{t[0]}} -> {{r}}")
-    return _keep(result, x, resolve_axes(axis, x.ndim), keepdims)
+    return _keep(result, x, axes, keepdims)
 
 
 def argmax(x: Tensor, axis: int | None = None, *, keepdims: bool = False) -> Tensor:

@@ -97,6 +97,11 @@ def gather(x: Tensor, indices: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 def subscript(x: Tensor, key: Any) -> Tensor:
     """NumPy's indexing, where tensors in `key` must be neighbours, and stand beside slices only."""
+    for entry in key if isinstance(key, tuple) else [key]:
+        # An index variable of `tileweld.compute`.
+        if hasattr(entry, "read_element"):
+            element: Tensor = entry.read_element(x, key if isinstance(key, tuple) else [key])
+            return element
     entries = _spell_out(key, x.ndim)
     picked = [position for position, entry in enumerate(entries) if hasattr(entry, "node")]
     ranges, shape = _resolve(x, [slice(None) if at in picked else entry for at, entry in enumerate(entries)])

@@ -1,0 +1,93 @@
+"""`@tileweld.kernel`."""
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, overload
+
+import numpy as np
+
+from ._compile import CompiledKernel, compile
+from ._graph.graph import Graph
+from ._graph.tensor import Tensor
+from ._trace import is_array, is_array_list, trace
+from ._tune import tune as tune_graph
+
+_ATTRIBUTES = (bool, int, float, str, type, type(None), np.generic, np.dtype)
+
+
+class Kernel:
+    """A function of tensors, compiled for each set of shapes, types and attributes that it is called with."""
+
+    __module__ = "tileweld"
+
+    def __init__(self, function: Callable[..., Any], tuning: Mapping[str, Any] | None, options: Mapping[str, Any]):
+        inspect.signature(compile).bind(None, **options)
+        if tuning is not None and options.get("schedule"):
+            raise ValueError("a kernel with a pinned schedule cannot be tuned")
+        functools.update_wrapper(self, function)
+        self._function, self._tuning, self._options = function, tuning, options
+        self._compiled: dict[Hashable, CompiledKernel] = {}
+
+    def trace(self, /, *arguments: Any, **keywords: Any) -> Graph:
+        """A source for `tileweld.compile` and `tileweld.tune`. A `Spec` may stand for an array."""
+        return trace(self._function, arguments, keywords)
+
+    def compile(self, /, *arguments: Any, **keywords: Any) -> CompiledKernel:
+        """The kernel for these arguments. It takes the arrays among them, in the same order."""
+        graph = self.trace(*arguments, **keywords)
+        if self._tuning is None:
+            return compile(graph, **self._options)
+        shared = {key: value for key, value in self._options.items() if key not in ("schedule", "emulate")}
+        result = tune_graph(graph, **shared, **self._tuning)
+        return compile(graph, **shared, schedule=result.schedule if shared.get("db") is False else None)
+
+    def __call__(self, /, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        """Inside another kernel, the function becomes a part of that."""
+        arrays: list[Any] = []
+        key = (*keywords, *[_describe(value, arrays) for value in (*arguments, *keywords.values())])
+        if arrays and isinstance(arrays[0], Tensor):
+            return self._function(*arguments, **keywords)
+        compiled = self._compiled.get(key)
+        if compiled is None:
+            compiled = self._compiled[key] = self.compile(*arguments, **keywords)
+        return compiled(*arrays, out=out)
+
+
+def _describe(value: Any, arrays: list[Any]) -> Hashable:
+    """All that tracing can learn about an argument. Collects the arrays."""
+    if type(value) is np.ndarray or is_array(value):
+        arrays.append(value)
+        return tuple(value.shape), value.dtype
+    if is_array_list(value):
+        return tuple(_describe(each, arrays) for each in value)
+    _check_attribute(value)
+    # Unlike `==`, this tells 1 from 1.0, and 0.0 from -0.0.
+    return repr(value)
+
+
+def _check_attribute(value: Any) -> None:
+    if isinstance(value, list | tuple):
+        for each in value:
+            _check_attribute(each)
+    elif not isinstance(value, _ATTRIBUTES) and type(value).__name__ != "dtype":
+        raise TypeError(f"a kernel takes arrays, numbers, strings, types and lists, not a {type(value).__name__}")
+
+
+@overload
+def kernel(function: Callable[..., Any], /) -> Kernel: ...
+@overload
+def kernel(*, tune: bool | Mapping[str, Any] = False, **options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+
+
+def kernel(
+    function: Callable[..., Any] | None = None, /, *, tune: bool | Mapping[str, Any] = False, **options: Any
+) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
+    """Makes a kernel of a function. `options` go to `tileweld.compile`.
+
+    `tune` is true, or arguments for `tileweld.tune`, to tune each time before compiling.
+    """
+    tuning = tune if isinstance(tune, Mapping) else {} if tune else None
+    if function is None:
+        return lambda decorated: Kernel(decorated, tuning, options)
+    return Kernel(function, tuning, options)

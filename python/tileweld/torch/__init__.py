@@ -1,0 +1,61 @@
+"""The backend of `torch.compile(model, backend="tileweld")`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from torch._dynamo.backends.common import aot_autograd
+
+from ._aliasing import guard_aliasing
+from ._decompositions import get_table
+from ._options import Options
+from ._program import compile_module
+from ._report import Fallback, Report
+
+__all__ = ["Fallback", "Report", "backend", "last_report"]
+
+_last_report: Report | None = None
+
+
+def last_report() -> Report | None:
+    """The report on the graph that was compiled last, or None before the first."""
+    return _last_report
+
+
+def backend(
+    module: Any, examples: Sequence[Any], *, mode: str | None = None, options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """Dynamo calls this for each graph that it captures."""
+    settings, report = Options.parse(mode, options or {}), Report()
+    mutated: list[int] = []
+
+    def make_compiler(name: str) -> Callable[..., Any]:
+        def compile_graph(graph: Any, inputs: Sequence[Any]) -> Any:
+            global _last_report
+            _last_report = report
+            if name != "backward":
+                mutated.extend(_find_mutated(len(examples)))
+            return make_boxed_func(compile_module(graph, name, settings, report))
+
+        return compile_graph
+
+    compiled: Callable[..., Any] = aot_autograd(
+        fw_compiler=make_compiler("forward"),
+        bw_compiler=make_compiler("backward"),
+        inference_compiler=make_compiler("inference"),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=get_table(),
+        keep_inference_input_mutations=True,
+    )(module, examples)
+    return guard_aliasing(compiled, module.forward, examples, mutated) if mutated else compiled
+
+
+def _find_mutated(count: int) -> list[int]:
+    """The positions of the inputs that the graph being compiled may write."""
+    metadata = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
+    writes = [info.mutates_data for info in metadata.input_info] if metadata else [True]
+    if len(writes) == count:
+        return [position for position, is_written in enumerate(writes) if is_written]
+    # AOTAutograd has merged inputs that share memory.
+    return list(range(count)) if any(writes) else []

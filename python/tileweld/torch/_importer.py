@@ -1,0 +1,156 @@
+"""Translates FX nodes into a kernel's ops, one by one. What fuses is left to the compiler."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+from .. import ops
+from .._errors import CompileError
+from .._graph import dtypes
+from .._graph.graph import Graph
+from .._graph.tensor import Tensor
+from ..ops._operands import conform
+from ._lowerings import LOWERINGS, Op
+from ._sizes import Sizes, Unsupported
+
+# What the builder raises when an op does not take its operands.
+REFUSALS = (Unsupported, IndexError, OverflowError, TypeError, ValueError)
+
+NUMBER_TYPES = {
+    (bool, torch.SymBool): "bool",
+    (int, torch.SymInt): "int64",
+    (float, torch.SymFloat): "float64",
+}
+
+
+def get_example(node: Node) -> Any:
+    """A fake tensor, a list of them, or a number."""
+    return node.meta.get("val")
+
+
+def get_number_type(value: Any) -> str | None:
+    return next((dtype for kinds, dtype in NUMBER_TYPES.items() if isinstance(value, kinds)), None)
+
+
+def list_results(node: Node) -> list[Any]:
+    example = get_example(node)
+    return list(example) if isinstance(example, list | tuple) else [example]
+
+
+def check_tensor(example: Any) -> None:
+    if not isinstance(example, torch.Tensor):
+        raise Unsupported("an operand is not a tensor")
+    if example.layout != torch.strided or example.is_nested or example.is_quantized or example._is_zerotensor():
+        raise Unsupported("a tensor is not a plain strided one")
+    if str(example.dtype).removeprefix("torch.") not in dtypes.IR_NAMES:
+        raise Unsupported(f"a tensor has the type {example.dtype}")
+
+
+class Importer:
+    def __init__(self, graph: Graph, sizes: Sizes, supply: Callable[[Node], Any]) -> None:
+        """`supply` gives the value of a node that has not been translated."""
+        self.graph = graph
+        self.sizes = sizes
+        self.values: dict[Node, Any] = {}
+        self.faults: list[tuple[Exception, Tensor]] = []
+        self._supply = supply
+
+    def get(self, node: Node) -> Any:
+        if node not in self.values:
+            self.values[node] = self._get_number(node)
+            if self.values[node] is None:
+                self.values[node] = self._supply(node)
+        return self.values[node]
+
+    def add_input(self, node: Node, name: str) -> Tensor:
+        """A dense tensor, or one of rank 0 for a number."""
+        example = get_example(node)
+        if dtype := get_number_type(example):
+            return self.graph.input(name, (), dtype)
+        check_tensor(example)
+        return self.graph.input(name, self.sizes.convert_shape(example.shape), example.dtype)
+
+    def translate(self, node: Node) -> Any:
+        if node.target is operator.getitem:
+            self.values[node] = self.get(node.args[0])[node.args[1]]
+            return self.values[node]
+        lowering = LOWERINGS.get(str(node.target))
+        if lowering is None:
+            raise Unsupported("Tileweld has no such op")
+        arguments = _order_arguments(node)
+        op = Op(self.graph, self.sizes, map_arg(arguments, get_example), list_results(node))
+        for example in op.results:
+            if example is not None:
+                check_tensor(example)
+        operands = map_arg(arguments, self.get)
+        with self.graph.at(node.name):
+            made = lowering(op, *operands)
+            is_list = isinstance(get_example(node), list | tuple)
+            values = [self._fit(*pair) for pair in zip(made if is_list else [made], op.results, strict=True)]
+        self.faults += [(type(error)(f"{error} in {node.target}"), test) for error, test in op.faults]
+        self.values[node] = values if is_list else values[0]
+        return self.values[node]
+
+    def _get_number(self, node: Node) -> Any:
+        """None unless the kernel can know it without being given it."""
+        example = get_example(node)
+        if not isinstance(example, torch.SymInt):
+            return example if isinstance(example, int | float) else None
+        try:
+            return self.sizes.convert(example)
+        except Unsupported:
+            return None
+
+    def _fit(self, value: Any, example: Any) -> Tensor | None:
+        if example is None:
+            return None
+        shape, dtype = self.sizes.convert_shape(example.shape), dtypes.resolve(example.dtype)
+        if isinstance(value, Tensor) and value.ndim == len(shape):
+            # PyTorch's guards make these symbolic extents equal.
+            pairs = zip(value.shape, shape, strict=True)
+            same = [a if a == 1 or (isinstance(a, int) and isinstance(b, int)) else b for a, b in pairs]
+            value = ops.view(value, same, lambda *indices: indices)
+        return conform(self.graph, value, shape, dtype)
+
+
+def _order_arguments(node: Node) -> list[Any]:
+    """One for each argument of the schema."""
+    schema = node.target._schema.arguments
+    return [*node.args, *(node.kwargs.get(each.name, each.default_value) for each in schema[len(node.args) :])]
+
+
+def import_module(
+    module: GraphModule, name: str, input_names: Sequence[str] = (), output_names: Sequence[str] = ()
+) -> Graph:
+    """The whole of a functional ATen graph as one kernel, with dense inputs and outputs.
+
+    Each placeholder that is a tensor becomes an input, and each tensor that is returned an output. Nothing
+    can raise in a kernel, so an index out of range gives zeros.
+    """
+
+    def refuse(node: Node) -> Any:
+        raise Unsupported(f"it needs {node.name}, which is neither an input tensor nor computed from one")
+
+    placeholders = module.graph.find_nodes(op="placeholder")
+    importer = Importer(Graph(name), Sizes(placeholders), refuse)
+    tensors = [node for node in placeholders if isinstance(get_example(node), torch.Tensor)]
+    labels = dict(zip(tensors, input_names, strict=False))
+    for node in module.graph.nodes:
+        try:
+            if node in tensors:
+                importer.values[node] = importer.add_input(node, labels.get(node, node.name))
+            elif node.op == "call_function" and any(isinstance(each, torch.Tensor) for each in list_results(node)):
+                importer.translate(node)
+            elif node.op == "output":
+                returned = [each for each in node.args[0] if isinstance(each, Node)]
+                for number, each in enumerate(returned):
+                    check_tensor(get_example(each))
+                    label = output_names[number] if number < len(output_names) else each.name
+                    importer.graph.output(importer.get(each), label)
+        except REFUSALS as error:
+            raise CompileError(f"{name}: {node.name} ({node.target}): {error}") from error
+    return importer.graph

@@ -1,0 +1,6 @@
+"""What each ATen op is in terms of `tileweld.ops`. Importing a module registers its ops."""
+
+from . import attention, indexing, layers, pointwise, reductions, shaping, windows
+from .registry import LOWERINGS, Op
+
+__all__ = ["LOWERINGS", "Op", "attention", "indexing", "layers", "pointwise", "reductions", "shaping", "windows"]

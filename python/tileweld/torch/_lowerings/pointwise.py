@@ -1,0 +1,206 @@
+"""Ops on each element."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+
+from ... import ops
+from ..._graph import dtypes
+from ..._graph.tensor import Tensor
+from .._sizes import Unsupported
+from .registry import Op, lowers, widen
+
+
+def _register(names: str, formula: Callable[..., Tensor]) -> None:
+    """All arguments are operands of the type in which the op computes."""
+    lowers(names)(lambda op, *arguments: formula(*map(op.operand, arguments)))
+
+
+def _sinh(x: Tensor) -> Tensor:
+    root = ops.exp(abs(x) / 2)
+    return ops.where(abs(x) < 20, (ops.expm1(x) - ops.expm1(-x)) / 2, ops.sign(x) * (root / 2) * root)
+
+
+def _cosh(x: Tensor) -> Tensor:
+    root = ops.exp(abs(x) / 2)
+    return root / 2 * root + 0.5 / (root * root)
+
+
+def _lerp(start: Tensor, end: Tensor, weight: Tensor) -> Tensor:
+    """Starts from the nearer end, so that both ends are exact."""
+    is_near_start = abs(weight) < 0.5
+    return ops.where(is_near_start, start, end) + ops.where(is_near_start, weight, weight - 1) * (end - start)
+
+
+_SAME_NAMES = """abs acos acosh asin asinh atan atan2 ceil cos erf erfc exp expm1 floor log log1p maximum minimum
+    round rsqrt sigmoid sin sqrt tanh trunc"""
+
+_FORMULAS: dict[str, Callable[..., Tensor]] = {
+    **{name: getattr(ops, name) for name in _SAME_NAMES.split()},
+    "neg": ops.negative,
+    "reciprocal": lambda x: 1 / x,
+    "sign": lambda x: ops.where(ops.isnan(x), 0, ops.sign(x)),
+    "exp2": lambda x: 2**x,
+    "log2": lambda x: ops.log(x) / math.log(2),
+    "log10": lambda x: ops.log(x) / math.log(10),
+    "tan": lambda x: ops.sin(x) / ops.cos(x),
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "atanh": lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
+    "mul.Tensor mul.Scalar": lambda a, b: a & b if a.dtype == "bool" else a * b,
+    "div.Tensor div.Scalar": ops.divide,
+    "pow.Tensor_Tensor pow.Scalar": ops.power,
+    "lerp.Scalar lerp.Tensor": _lerp,
+    "prims::fma": lambda a, b, c: a * b + c,
+    "addcmul": lambda x, a, b, scale: x + scale * a * b,
+    "addcdiv": lambda x, a, b, scale: x + scale * a / b,
+    "clamp_min clamp_min.Tensor": ops.maximum,
+    "clamp_max clamp_max.Tensor": ops.minimum,
+    "hardtanh": ops.clip,
+    "relu": lambda x: ops.maximum(x, 0),
+    "leaky_relu": lambda x, slope: ops.where(x > 0, x, x * slope),
+    "elu": lambda x, alpha, scale, rate: ops.where(x > 0, x * scale, ops.expm1(x * rate) * (alpha * scale)),
+    "silu": lambda x: x / (1 + ops.exp(-x)),
+    "threshold_backward": lambda grad, x, threshold: ops.where(x <= threshold, 0, grad),
+    "sigmoid_backward": lambda grad, y: grad * (1 - y) * y,
+    "tanh_backward": lambda grad, y: grad * (1 - y * y),
+    "logical_not": ops.logical_not,
+    "logical_and": ops.logical_and,
+    "logical_or": ops.logical_or,
+    "logical_xor": ops.logical_xor,
+    # These refuse integers, for which the dialect has no such ops.
+    "bitwise_not": ops.logical_not,
+    "bitwise_and.Tensor bitwise_and.Scalar": ops.logical_and,
+    "bitwise_or.Tensor bitwise_or.Scalar": ops.logical_or,
+    "bitwise_xor.Tensor bitwise_xor.Scalar": ops.logical_xor,
+}
+for _names, _formula in _FORMULAS.items():
+    _register(_names, _formula)
+
+
+def _register_comparison(name: str, compare: Callable[[Tensor, Tensor], Tensor]) -> None:
+    @lowers(f"{name}.Tensor {name}.Scalar")
+    def lower(op: Op, a: Any, b: Any) -> Tensor:
+        _, common = elementwise_dtypes(*op.arguments, type_promotion_kind=ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT)
+        return compare(op.operand(a, dtypes.resolve(common)), op.operand(b, dtypes.resolve(common)))
+
+
+_register_comparison("eq", ops.equal)
+_register_comparison("ne", ops.not_equal)
+_register_comparison("lt", ops.less)
+_register_comparison("le", ops.less_equal)
+_register_comparison("gt", ops.greater)
+_register_comparison("ge", ops.greater_equal)
+
+
+def scale(op: Op, value: Any, factor: Any) -> Tensor:
+    is_one = isinstance(factor, int | float) and factor == 1
+    return op.operand(value) if is_one else op.operand(value) * op.operand(factor)
+
+
+@lowers("add.Tensor add.Scalar")
+def add(op: Op, a: Any, b: Any, alpha: Any) -> Tensor:
+    x, y = op.operand(a), scale(op, b, alpha)
+    return x | y if op.dtype == "bool" else x + y
+
+
+@lowers("sub.Tensor sub.Scalar")
+def sub(op: Op, a: Any, b: Any, alpha: Any) -> Tensor:
+    return op.operand(a) - scale(op, b, alpha)
+
+
+def _check_divisor(op: Op, divisor: Any) -> Tensor:
+    is_safe = op.dtype in dtypes.FLOATS or (isinstance(divisor, int) and divisor != 0)
+    if not is_safe:
+        op.faults.append((RuntimeError("ZeroDivisionError"), op.operand(divisor) == 0))
+    return op.operand(divisor)
+
+
+@lowers("div.Tensor_mode div.Scalar_mode")
+def div(op: Op, a: Any, b: Any, rounding: str | None) -> Tensor:
+    x, y = op.operand(a), _check_divisor(op, b)
+    if rounding == "trunc" and op.dtype in dtypes.FLOATS:
+        return ops.trunc((x / y).astype(op.dtype))
+    return x / y if rounding is None else x // y if rounding == "floor" else ops.trunc_divide(x, y)
+
+
+@lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")
+def remainder(op: Op, a: Any, b: Any) -> Tensor:
+    return op.operand(a, op.dtype) % _check_divisor(op, b).astype(op.dtype)
+
+
+@lowers("fmod.Tensor fmod.Scalar")
+def fmod(op: Op, a: Any, b: Any) -> Tensor:
+    return ops.fmod(op.operand(a, op.dtype), _check_divisor(op, b).astype(op.dtype))
+
+
+@lowers("pow.Tensor_Scalar")
+def power(op: Op, base: Tensor, exponent: Any) -> Tensor:
+    """PyTorch has the same special cases, which differ from C's pow at -0 and -inf."""
+    x = op.operand(base)
+    special: dict[float, Callable[[], Tensor]] = {
+        2: lambda: x * x,
+        3: lambda: x * x * x,
+        0.5: lambda: ops.sqrt(x),
+        -0.5: lambda: ops.rsqrt(x),
+        -1: lambda: 1 / x,
+        -2: lambda: 1 / (x * x),
+    }
+    return special[exponent]() if exponent in special else x ** op.operand(exponent)
+
+
+@lowers("clamp clamp.Tensor")
+def clamp(op: Op, x: Tensor, *bounds: Any) -> Tensor:
+    low, high = (None if bound is None else op.operand(bound) for bound in bounds)
+    return ops.clip(op.operand(x), low, high)
+
+
+@lowers("isnan")
+def isnan(op: Op, x: Tensor) -> Tensor:
+    return ops.isnan(x)
+
+
+@lowers("isinf")
+def isinf(op: Op, x: Tensor) -> Any:
+    return x.dtype in dtypes.FLOATS and abs(x) == math.inf
+
+
+@lowers("where.self")
+def where(op: Op, condition: Tensor, a: Any, b: Any) -> Tensor:
+    return ops.where(op.operand(condition, "bool"), op.operand(a, op.dtype), op.operand(b, op.dtype))
+
+
+@lowers("gelu")
+def gelu(op: Op, x: Tensor, approximate: str) -> Tensor:
+    x = widen(x)
+    if approximate == "tanh":
+        return ops.gelu(x, approximate=True)
+    return x * 0.5 * (1 + ops.erf(x * math.sqrt(0.5)))
+
+
+@lowers("gelu_backward")
+def gelu_backward(op: Op, grad: Tensor, x: Tensor, approximate: str) -> Tensor:
+    grad, x = op.operand(grad), op.operand(x)
+    if approximate != "tanh":
+        density = ops.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+        return grad * (0.5 * (1 + ops.erf(x * math.sqrt(0.5))) + x * density)
+    linear, cubic = math.sqrt(2 / math.pi), math.sqrt(2 / math.pi) * 0.044715
+    tanh = ops.tanh(x * (linear + cubic * (x * x)))
+    return grad * 0.5 * (1 + tanh + x * (1 - tanh * tanh) * (linear + 3 * cubic * (x * x)))
+
+
+@lowers("_to_copy prims::convert_element_type")
+def to_copy(op: Op, x: Tensor, *_: Any) -> Tensor:
+    if isinstance(op.arguments[0], torch.Tensor) and op.arguments[0].device != op.results[0].device:
+        raise Unsupported("it copies between devices")
+    # PyTorch wraps what a narrow integer cannot hold, where a cast would saturate.
+    is_narrow = op.dtype in dtypes.INTEGERS and dtypes.count_bits(op.dtype) < 32
+    return op.operand(x, "int64" if is_narrow else op.dtype)
+
+
+@lowers("copy")
+def copy(op: Op, target: Tensor, source: Any, non_blocking: bool) -> Tensor:
+    return to_copy(op, source)

@@ -1,0 +1,137 @@
+"""Ops that make tensors from numbers, and ops that move elements to known places."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from ... import ops
+from ..._graph import dtypes
+from ..._graph.extent import Shape, Size
+from ..._graph.tensor import Tensor
+from .._sizes import Unsupported
+from .registry import Op, lowers, reshape, resolve_dim
+
+# Results are broadcast to their shape anyway.
+lowers("alias clone detach expand lift_fresh_copy")(lambda op, x, *_: x)
+lowers("view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze")(lambda op, x, *_: reshape(x, op.shape))
+lowers("permute")(lambda op, x, order: x.transpose(order))
+lowers("t")(lambda op, x: x.T)
+lowers("transpose.int")(lambda op, x, a, b: ops.swapaxes(x, a, b) if x.ndim else x)
+lowers("flip")(lambda op, x, dims: ops.flip(x, dims) if x.ndim else x)
+
+lowers("scalar_tensor")(lambda op, value, *_: value)
+lowers("full full_like fill.Scalar fill.Tensor")(lambda op, like, value, *_: value)
+lowers("zeros zeros_like new_zeros")(lambda op, *_: 0)
+lowers("ones ones_like new_ones")(lambda op, *_: 1)
+
+
+@lowers("arange.start_step")
+def arange(op: Op, start: Any, end: Any, step: Any, *_: Any) -> Tensor:
+    dtype = "float64" if op.dtype in dtypes.FLOATS else "int64"
+    return op.graph.iota(op.shape).astype(dtype) * op.operand(step, dtype) + op.operand(start, dtype)
+
+
+@lowers("prims::iota")
+def iota(op: Op, length: Size, start: Size, step: Size, *_: Any) -> Tensor:
+    return arange(op, start, None, step)
+
+
+@lowers("prims::broadcast_in_dim")
+def broadcast_in_dim(op: Op, x: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
+    return x.reshape([x.shape[dims.index(axis)] if axis in dims else 1 for axis in range(len(shape))])
+
+
+def _cut(x: Tensor, shape: Shape, dim: int, start: Size, step: Size = 1) -> Tensor:
+    return ops.view(x, shape, lambda *i: [start + step * at if axis == dim else at for axis, at in enumerate(i)])
+
+
+def _count_from_start(op: Op, dim: int, position: Any) -> Size:
+    """`position` is one of `op.arguments`, the first of which is the tensor."""
+    if position is None:
+        return 0
+    if statically_known_true(position >= 0):
+        return op.sizes.convert(position)
+    if not statically_known_true(position < 0):
+        raise Unsupported(f"the position {position} may count from either end")
+    position = position + op.arguments[0].shape[dim]
+    return op.sizes.convert(position if statically_known_true(position >= 0) else torch.sym_max(position, 0))
+
+
+@lowers("slice.Tensor")
+def take_slice(op: Op, x: Tensor, dim: int, start: Any, end: Any, step: Size) -> Tensor:
+    return _cut(x, op.shape, dim % x.ndim, _count_from_start(op, dim, op.arguments[2]), step)
+
+
+@lowers("select.int")
+def select(op: Op, x: Tensor, dim: int, index: Any) -> Tensor:
+    dim %= x.ndim
+    shape = (*x.shape[:dim], 1, *x.shape[dim + 1 :])
+    return _cut(x, shape, dim, _count_from_start(op, dim, op.arguments[2])).reshape(shape[:dim] + shape[dim + 1 :])
+
+
+@lowers("split.Tensor split_with_sizes")
+def split(op: Op, x: Tensor, sizes: Any, dim: int) -> list[Tensor]:
+    parts: list[Tensor] = []
+    start: Size = 0
+    for shape in map(op.get_shape, range(len(op.results))):
+        parts.append(_cut(x, shape, dim % x.ndim, start))
+        start += shape[dim]
+    return parts
+
+
+@lowers("slice_scatter")
+def slice_scatter(op: Op, x: Tensor, part: Tensor, dim: int, start: Any, end: Any, step: Size) -> Tensor:
+    dim %= x.ndim
+    first, count = _count_from_start(op, dim, op.arguments[3]), part.shape[dim]
+    if count == 0:
+        return x
+    offset = ops.positions(x, dim) - first
+    inside = (offset >= 0) & (offset < count * step)
+    spread = ops.view(part, x.shape, lambda *i: [(at - first) // step if a == dim else at for a, at in enumerate(i)])
+    return ops.where(inside if step == 1 else inside & (offset % step == 0), op.operand(spread, x.dtype), x)
+
+
+@lowers("select_scatter")
+def select_scatter(op: Op, x: Tensor, part: Tensor, dim: int, index: Any) -> Tensor:
+    chosen = ops.positions(x, dim) == _count_from_start(op, dim, op.arguments[3])
+    return ops.where(chosen, op.operand(ops.expand_dims(part, dim), x.dtype), x)
+
+
+@lowers("cat")
+def cat(op: Op, parts: Sequence[Tensor], dim: int) -> Any:
+    # PyTorch skips an empty vector, whatever the rank of the others.
+    kept = [op.operand(part, op.dtype) for part in parts if part.shape != (0,)]
+    return ops.concatenate(kept, dim) if kept else 0
+
+
+@lowers("constant_pad_nd")
+def constant_pad(op: Op, x: Tensor, widths: Sequence[Size], value: Any) -> Tensor:
+    if not isinstance(value, int | float):
+        raise Unsupported("the padding's value is not a constant")
+    pairs = list(zip(widths[::2], widths[1::2], strict=True))
+    return ops.pad(x, [(0, 0)] * (x.ndim - len(pairs)) + pairs[::-1], value)
+
+
+@lowers("repeat")
+def repeat(op: Op, x: Tensor, counts: Sequence[Size]) -> Tensor:
+    pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+    spaced = x.reshape([extent for _, size in pairs for extent in (1, size)])
+    return reshape(ops.broadcast_to(spaced, [extent for pair in pairs for extent in pair]), op.shape)
+
+
+@lowers("diagonal")
+def diagonal(op: Op, x: Tensor, offset: int, rows: int, columns: int) -> Tensor:
+    def locate(*indices: Size) -> list[Size]:
+        others = iter(indices)
+        places = {rows % x.ndim: indices[-1] + max(-offset, 0), columns % x.ndim: indices[-1] + max(offset, 0)}
+        return [places[axis] if axis in places else next(others) for axis in range(x.ndim)]
+
+    return ops.view(x, op.shape, locate)
+
+
+@lowers("unfold")
+def unfold(op: Op, x: Tensor, dim: int, size: int, step: int) -> Tensor:
+    dim = resolve_dim(x, dim)
+    return ops.view(x, op.shape, lambda *i: [at * step + i[-1] if a == dim else at for a, at in enumerate(i[:-1])])

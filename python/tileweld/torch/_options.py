@@ -1,0 +1,56 @@
+"""The `options` of `torch.compile`, and how they turn a graph into a kernel."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import _cache
+from .._compile import CompiledKernel, compile
+from .._errors import CompileError
+from .._graph.graph import Graph
+from .._tools import StrPath
+from .._tune import tune
+from ._sizes import Sizes
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    # True, or arguments for `tileweld.tune`.
+    tune: bool | Mapping[str, Any] = False
+    db: StrPath | bool | None = None
+    # A folder for each kernel's IR.
+    dump: StrPath | None = None
+    fast_math: bool = False
+
+    @staticmethod
+    def parse(mode: str | None, given: Mapping[str, Any]) -> "Options":
+        names = [field.name for field in dataclasses.fields(Options)]
+        if unknown := [name for name in given if name not in names]:
+            raise ValueError(f"Tileweld has no option {unknown[0]!r}; it has {', '.join(names)}")
+        if given.get("tune") and given.get("db") is False:
+            raise ValueError("tuning needs a database")
+        return Options(**{"tune": (mode or "").startswith("max-autotune"), **given})
+
+    def build(self, graph: Graph, target: str, sizes: Sizes) -> CompiledKernel:
+        shared: dict[str, Any] = {"target": target, "db": self.db, "fast_math": self.fast_math}
+        if target == "native":
+            shared["threads"] = torch.get_num_threads()
+        if self.dump is not None:
+            self._dump(graph, Path(self.dump))
+        if self.tune:
+            settings = self.tune if isinstance(self.tune, Mapping) else {}
+            try:
+                tune(graph, dims=sizes.get_examples(graph.symbols), **shared, **settings)
+            except CompileError as error:
+                warnings.warn(f"Tileweld could not tune {graph.name}: {error}", stacklevel=1)
+        return compile(graph, **shared)
+
+    @staticmethod
+    def _dump(graph: Graph, folder: Path) -> None:
+        text = graph.to_mlir()
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{graph.name}_{_cache.digest([text])[:12]}.mlir").write_text(text)

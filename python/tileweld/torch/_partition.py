@@ -1,0 +1,156 @@
+"""Decides which nodes go into kernels, and puts the kernels between the nodes that PyTorch runs.
+
+Each node gets a turn. PyTorch has the even turns, where it keeps the order of its nodes, and each odd turn is
+one kernel for each device. A node takes the first turn that its operands allow, so kernels are as few as can
+be. Views have no turn: a kernel that reads one works it out from its base, and PyTorch makes those that it
+needs, so results alias each other as they do in eager mode.
+"""
+
+import operator
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch.fx import Graph as FxGraph
+from torch.fx import Node
+
+from .._graph.graph import Graph
+from ._importer import REFUSALS, Importer, check_tensor, get_example, list_results
+from ._layouts import find_permutation
+from ._sizes import Sizes, Unsupported
+
+
+def is_update(node: Node) -> bool:
+    """AOTAutograd spells each mutation of an input like this."""
+    return node.target is torch.ops.aten.copy_.default
+
+
+def is_view(node: Node) -> bool:
+    if node.target is operator.getitem:
+        return is_view(node.args[0])
+    return getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default
+
+
+def is_bookkeeping(node: Node) -> bool:
+    """Whether it touches no element of a tensor."""
+    name = str(node.target)
+    if node.op != "call_function" or node.target is operator.getitem or name.startswith(("aten.empty", "aten.sym_")):
+        return True
+    return not any(isinstance(value, torch.Tensor) for n in (node, *node.all_input_nodes) for value in list_results(n))
+
+
+def get_device(node: Node) -> Any:
+    return next((value.device for value in list_results(node) if isinstance(value, torch.Tensor)), None)
+
+
+def find_base(node: Node) -> Node:
+    """The node whose memory it shares."""
+    while is_view(node) or is_update(node):
+        node = node.args[0]
+    return node
+
+
+def get_target(device: Any) -> str:
+    if device.type == "cpu":
+        return "native"
+    if device.type != "cuda" or torch.version.hip:
+        raise Unsupported(f"it runs on {device}")
+    major, minor = torch.cuda.get_device_capability(device)
+    if major < 8:
+        raise Unsupported(f"the GPU has compute capability {major}.{minor}, and Tileweld needs 8.0")
+    return "sm_80" if major == 8 else "sm_90"
+
+
+class Partition:
+    def __init__(self, graph: FxGraph, sizes: Sizes, refused: dict[Node, str]) -> None:
+        """`refused` holds nodes that must run in PyTorch, each with the reason, and gets the others that do."""
+        self.sizes = sizes
+        self.refused = refused
+        self.turns: dict[Node, int] = {}
+        self.compiled: set[Node] = set()
+        # Those that any kernel computes for itself: views, and what comes from no tensor.
+        self.floating: set[Node] = set()
+        self._constants: set[Node] = set()
+        self._last_read: dict[Node, int] = defaultdict(int)
+        self._last_written: dict[Node, int] = {}
+        self._last_eager_turn = 0
+        self._viewed_by_pytorch: set[Node] = set()
+        for node in graph.nodes:
+            if node.op != "output":
+                self._classify(node)
+                self._give_turn(node)
+
+    def _classify(self, node: Node) -> None:
+        if node.target is operator.getitem:
+            for group in (self.compiled, self.floating, self._constants):
+                if node.args[0] in group:
+                    group.add(node)
+            return
+        if is_bookkeeping(node):
+            return
+        if node not in self.refused:
+            try:
+                self._try(node)
+            except REFUSALS as error:
+                self.refused[node] = str(error)
+        if node in self.refused:
+            if is_view(node):
+                self._viewed_by_pytorch.add(find_base(node))
+            return
+        self.compiled.add(node)
+        if all(each in self._constants or get_device(each) is None for each in node.all_input_nodes):
+            self._constants.add(node)
+        if is_view(node) or node in self._constants:
+            self.floating.add(node)
+
+    def _try(self, node: Node) -> None:
+        """Translates the node alone."""
+        importer: Importer = Importer(Graph("trial"), self.sizes, lambda each: importer.add_input(each, each.name))
+        if is_update(node):
+            self._check_update(node)
+        else:
+            importer.translate(node)
+        device = get_device(node)
+        get_target(device)
+        for operand in node.all_input_nodes:
+            if get_device(operand) not in (None, device) and get_example(operand).ndim > 0:
+                raise Unsupported("its tensors are on several devices")
+        if is_view(node) and any(value.is_neg() for value in list_results(node)):
+            raise Unsupported("it is a lazily negated view")
+
+    def _check_update(self, node: Node) -> None:
+        target, source = map(get_example, node.args[:2])
+        check_tensor(target)
+        check_tensor(source)
+        layout = find_permutation(target, self.sizes)
+        if node.args[0].op != "placeholder" or layout is None or layout.repeated or target.is_neg():
+            raise Unsupported("what it writes is not a dense input")
+        if node.args[0] in self._viewed_by_pytorch or node.args[0] in self._last_written:
+            raise Unsupported("what it writes is also reached through another tensor")
+
+    def _give_turn(self, node: Node) -> None:
+        is_compiled = node in self.compiled
+        bases = [find_base(operand) for operand in node.all_input_nodes]
+        turn = 0
+        for operand, base in zip(node.all_input_nodes, bases, strict=True):
+            is_remote = get_device(operand) not in (None, get_device(node))
+            turn = max(turn, self.turns[operand] + is_remote, self._last_written.get(base, -1) + 1)
+        if is_compiled and is_view(node):
+            self.turns[node] = turn
+            return
+        written = bases[:1] if is_update(node) else [] if is_compiled or not _may_write(node) else bases
+        turn = max([turn, *(self._last_read[base] for base in written)])
+        if not is_compiled and not is_bookkeeping(node):
+            turn = max(turn, self._last_eager_turn)
+        turn += turn % 2 != is_compiled
+        if not is_compiled and not is_bookkeeping(node):
+            self._last_eager_turn = turn
+        self.turns[node] = turn
+        for base in bases:
+            self._last_read[base] = max(self._last_read[base], turn)
+        self._last_written |= dict.fromkeys(written, turn)
+
+
+def _may_write(node: Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return schema.is_mutable if schema else not is_bookkeeping(node)

@@ -1,0 +1,126 @@
+"""Rewrites an FX graph so that it calls kernels."""
+
+import operator
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.fx import Graph as FxGraph
+from torch.fx import GraphModule, Node
+
+from .._errors import CompileError
+from ._importer import REFUSALS
+from ._options import Options
+from ._partition import Partition, get_device, get_target, is_bookkeeping, is_update, is_view
+from ._report import Fallback, Report
+from ._segment import Segment
+from ._sizes import Sizes
+
+
+class _Refused(Exception):
+    """A whole kernel has failed, and its nodes have been given to PyTorch."""
+
+
+def compile_module(module: GraphModule, name: str, options: Options, report: Report) -> Callable[..., Any]:
+    started = time.perf_counter()
+    _describe_attributes(module)
+    sizes = Sizes(module.graph.find_nodes(op="placeholder"))
+    refused: dict[Node, str] = {}
+    while True:
+        try:
+            program = _Program(module.graph, Partition(module.graph, sizes, refused), name, options)
+        except _Refused:
+            continue
+        program.account(report)
+        report.seconds += time.perf_counter() - started
+        forward: Callable[..., Any] = GraphModule(module, program.graph).forward
+        return forward
+
+
+def _describe_attributes(module: GraphModule) -> None:
+    for node in module.graph.find_nodes(op="get_attr", sort=False):
+        value = operator.attrgetter(node.target)(module)
+        if isinstance(value, torch.Tensor):
+            node.meta.setdefault("val", value)
+
+
+class _Program:
+    def __init__(self, source: FxGraph, partition: Partition, name: str, options: Options) -> None:
+        self.graph = FxGraph()
+        self._partition, self._name, self._options = partition, name, options
+        self._values: dict[Node, Node] = {}
+        self._segments: list[Segment] = []
+        self._paths: list[Any] = []
+        self._views: set[Node] = set()
+        self._kept: set[Node] = set()
+
+        steps: dict[tuple[int, str], list[Node]] = defaultdict(list)
+        for node in source.nodes:
+            if node.op == "placeholder":
+                self._values[node] = self.graph.node_copy(node)
+            elif node.op != "output" and not (node in partition.compiled and is_view(node)):
+                steps[self._get_step(node)].append(node)
+            if not (node in partition.compiled and is_view(node)):
+                for operand in node.all_input_nodes:
+                    self._keep(operand, self._get_step(node) if node in partition.compiled else None)
+        for (turn, _), nodes in sorted(steps.items()):
+            if turn % 2:
+                self._call_kernel(nodes)
+            else:
+                for node in nodes:
+                    self._values[node] = self.graph.node_copy(node, self._get)
+        self.graph.node_copy(source.output_node(), self._get)
+
+    def account(self, report: Report) -> None:
+        compiled = {node for segment in self._segments for node in segment.translated if not is_bookkeeping(node)}
+        views = self._views | set(filter(is_view, self._partition.refused))
+        report.compiled_nodes += len(compiled)
+        report.view_nodes += sum(not is_bookkeeping(node) for node in views - compiled)
+        report.kernels += self._paths
+        for node, reason in self._partition.refused.items():
+            if node not in views:
+                report.fallbacks.append(Fallback(node.name, str(node.target), reason))
+
+    def _get_step(self, node: Node) -> tuple[int, str]:
+        return self._partition.turns[node], str(get_device(node)) if node in self._partition.compiled else ""
+
+    def _keep(self, node: Node, reader: tuple[int, str] | None) -> None:
+        """Notes what must exist as a tensor for a kernel's step, or PyTorch, to read `node`."""
+        if node not in self._partition.compiled:
+            return
+        if is_view(node):
+            self._keep(node.args[0], reader)
+            return
+        step = self._get_step(node)
+        if reader is None or (reader[1] != step[1] if node in self._partition.floating else reader != step):
+            self._kept.add(node)
+
+    def _get(self, node: Node) -> Node:
+        """A view is made when PyTorch first needs it."""
+        if node not in self._values:
+            self._views.add(node)
+            self._values[node] = self.graph.node_copy(node, self._get)
+        return self._values[node]
+
+    def _call_kernel(self, nodes: list[Node]) -> None:
+        if not any(node in self._kept or is_update(node) for node in nodes):
+            return
+        device = get_device(nodes[0])
+        try:
+            segment = Segment(f"{self._name}_{len(self._segments)}", device, nodes, self._partition, self._kept)
+            kernel = self._options.build(segment.graph, get_target(device), self._partition.sizes)
+        except (CompileError, *REFUSALS) as error:
+            warnings.warn(f"Tileweld leaves {len(nodes)} nodes to PyTorch: {error}", stacklevel=1)
+            reason = f"its kernel failed: {str(error).splitlines()[0]}"
+            self._partition.refused |= {node: reason for node in nodes if not is_bookkeeping(node)}
+            raise _Refused from error
+        self._segments.append(segment)
+        self._paths.append(kernel.path)
+        call = self.graph.call_function(segment.launch.bind(kernel), tuple(map(self._get, segment.inputs)))
+        for position, node in enumerate(segment.outputs):
+            self._values[node] = self.graph.call_function(operator.getitem, (call, position))
+        for node in filter(is_update, nodes):
+            self._values[node] = self._values[node.args[0]]

@@ -1,0 +1,175 @@
+"""Some nodes of an FX graph as one kernel, and the code that calls it on PyTorch's tensors."""
+
+import copy
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .. import ops
+from .._compile import CompiledKernel
+from .._graph.extent import Shape, Size, evaluate
+from .._graph.graph import Graph
+from .._graph.tensor import Tensor
+from ..ops._operands import conform
+from ._importer import Importer, get_example, get_number_type
+from ._layouts import Permuted, find_layout, find_permutation
+from ._partition import Partition, get_device, is_update
+from ._sizes import Unsupported
+
+Adapter = Callable[[Any], Any]
+
+
+@dataclass
+class Output:
+    shape: Shape
+    strides: Shape
+    dtype: Any
+    # None if the strides leave gaps, so that the kernel cannot write the tensor itself.
+    layout: Permuted | None
+
+
+@dataclass
+class Launch:
+    """Takes the kernel's inputs, then the values that show its extents, and returns a list of its outputs."""
+
+    device: Any
+    num_inputs: int = 0
+    adapters: list[tuple[int, Adapter]] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    # If there are any, a last output is 0, or one more than the position of the error to raise.
+    errors: list[Exception] = field(default_factory=list)
+    find_dims: Callable[..., dict[str, int]] | None = None
+
+    def bind(self, kernel: CompiledKernel) -> Callable[..., list[Any]]:
+        def run(*values: Any) -> list[Any]:
+            return self._run(kernel, values)
+
+        def run_on_gpu(*values: Any) -> list[Any]:
+            with torch.cuda.device(self.device):
+                return self._run(kernel, values)
+
+        return run if self.device.type == "cpu" else run_on_gpu
+
+    def _run(self, kernel: CompiledKernel, values: Sequence[Any]) -> list[Any]:
+        inputs = list(values[: self.num_inputs])
+        for position, adapt in self.adapters:
+            inputs[position] = adapt(inputs[position])
+        dims = self.find_dims(*values[self.num_inputs :]) if self.find_dims else None
+        results, written, copies = [], [], []
+        for output in self.outputs:
+            shape, strides = output.shape, output.strides
+            if dims:
+                shape, strides = _evaluate(shape, dims), _evaluate(strides, dims)
+            result = torch.empty_strided(shape, strides, dtype=output.dtype, device=self.device)
+            results.append(result)
+            if output.layout is None:
+                written.append(result.new_empty(shape))
+                copies.append((result, written[-1]))
+            else:
+                written.append(result if output.layout.is_plain else output.layout.show(result))
+        if self.errors:
+            written.append(torch.empty((), dtype=torch.int32, device=self.device))
+        kernel(*inputs, out=written, dims=dims)
+        if self.errors:
+            self._raise(written[-1])
+        for result, dense in copies:
+            result.copy_(dense)
+        return results
+
+    def _raise(self, code: Any) -> None:
+        if self.device.type != "cpu":
+            torch._assert_async(code == 0, "an index is out of range, or an integer is divided by zero")
+        elif code.item():
+            raise copy.copy(self.errors[code.item() - 1])
+
+
+def _evaluate(sizes: Sequence[Size], dims: dict[str, int]) -> Shape:
+    return tuple(size if isinstance(size, int) else evaluate(size, lambda term: dims[term.text]) for size in sizes)
+
+
+class Segment:
+    def __init__(self, name: str, device: Any, nodes: Sequence[Node], partition: Partition, kept: Collection[Node]):
+        """`nodes` are in the graph's order. Those in `kept` become tensors."""
+        self.graph = Graph(name)
+        self.launch = Launch(device)
+        self.inputs: list[Node] = []
+        self.outputs = [node for node in nodes if node in kept and not is_update(node)]
+        self._partition = partition
+        self._stored: dict[Node, Tensor] = {}
+        self._importer = Importer(self.graph, partition.sizes, self._supply)
+        for node in nodes:
+            if is_update(node):
+                self._update(node)
+            elif node not in partition.floating:
+                self._importer.translate(node)
+        for node in self.outputs:
+            self._add_output(node)
+        self._report_faults()
+        self.launch.num_inputs = len(self.inputs)
+        if self.graph.symbols:
+            sources, self.launch.find_dims = partition.sizes.make_evaluator(self.graph.symbols)
+            self.inputs += sources
+
+    @property
+    def translated(self) -> list[Node]:
+        return [node for node in self._importer.values if node not in self._stored]
+
+    def _supply(self, node: Node) -> Any:
+        is_here = node in self._partition.floating and get_device(node) == self.launch.device
+        return self._importer.translate(node) if is_here else self._add_input(node)
+
+    def _adapt(self, adapter: Adapter) -> None:
+        self.launch.adapters.append((len(self.inputs) - 1, adapter))
+
+    def _add_input(self, node: Node) -> Tensor:
+        example, device, sizes = get_example(node), self.launch.device, self._partition.sizes
+        self.inputs.append(node)
+        if dtype := get_number_type(example):
+            self._adapt(lambda number: torch.full((), number, dtype=getattr(torch, dtype), device=device))
+            layout = None
+        else:
+            if example.device != device:
+                self._adapt(lambda tensor: tensor.to(device))
+            if example.is_neg():
+                self._adapt(torch.resolve_neg)
+            layout = find_layout(example, sizes)
+        if layout is None:
+            self._adapt(torch.Tensor.contiguous)
+            self._stored[node] = self._importer.add_input(node, node.name)
+            return self._stored[node]
+        if not layout.is_plain:
+            self._adapt(layout.show)
+        shape = sizes.convert_shape(example.shape)
+        self._stored[node] = layout.declare(self.graph, node.name, shape, example.dtype)
+        return layout.read(self._stored[node], shape)
+
+    def _update(self, node: Node) -> None:
+        target, source = map(self._importer.get, node.args[:2])
+        layout = find_permutation(get_example(node.args[0]), self._partition.sizes)
+        assert layout is not None
+        self._importer.values[node] = conform(self.graph, source, target.shape, target.dtype)
+        self.graph.update(self._stored[node.args[0]], self._importer.values[node].transpose(layout.order))
+
+    def _add_output(self, node: Node) -> None:
+        example, sizes, value = get_example(node), self._partition.sizes, self._importer.get(node)
+        layout = find_permutation(example, sizes)
+        if layout is not None and layout.repeated:
+            raise Unsupported(f"{node.name} has to repeat its elements in memory")
+        self.graph.output(value.transpose(layout.order) if layout else value, node.name)
+        strides = sizes.convert_shape(example.stride())
+        # The strides may hold symbols that no type does.
+        for stride in strides:
+            self.graph.format_size(stride)
+        self.launch.outputs.append(Output(value.shape, strides, example.dtype, layout))
+
+    def _report_faults(self) -> None:
+        if not self._importer.faults:
+            return
+        code = self.graph.full((), 0, "int32")
+        for number, (_, happens) in reversed(list(enumerate(self._importer.faults, 1))):
+            code = ops.where(ops.any(happens), number, code)
+        self.graph.output(code, "fault")
+        self.launch.errors = [error for error, _ in self._importer.faults]

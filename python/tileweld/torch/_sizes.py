@@ -1,0 +1,87 @@
+"""PyTorch's symbolic integers as a kernel's extents. Nothing here adds a guard."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import Node
+from torch.utils._sympy.functions import FloorDiv, Mod, PythonMod
+from torch.utils._sympy.printers import PythonPrinter
+
+from .._graph.extent import Shape, Size, product, symbol
+
+# For tuning, where the trace has shown no value.
+_TYPICAL_SIZE = 256
+
+
+class Unsupported(Exception):
+    """Says why a node cannot be part of a kernel."""
+
+
+class Sizes:
+    """The symbols that the inputs of one FX graph show."""
+
+    def __init__(self, placeholders: Iterable[Node]) -> None:
+        # For each symbol, the input that shows it, and Python code that follows the input's name.
+        self._sources: dict[Any, tuple[Node, str]] = {}
+        self._hints: dict[Any, int] = {}
+        self._extents: dict[str, Any] = {}
+        for node in placeholders:
+            value = node.meta.get("val")
+            if isinstance(value, torch.SymInt):
+                self._offer(value, node, "")
+            elif isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_nested:
+                for axis, size in enumerate(value.shape):
+                    self._offer(size, node, f".size({axis})")
+
+    def convert(self, value: Any) -> Size:
+        if not isinstance(value, torch.SymInt):
+            return int(value)
+        expression = value.node.expr
+        if not expression.free_symbols <= self._sources.keys():
+            raise Unsupported(f"the size {expression} depends on data, or may be negative")
+        return self._convert(expression)
+
+    def convert_shape(self, sizes: Iterable[Any]) -> Shape:
+        return tuple(map(self.convert, sizes))
+
+    def get_examples(self, names: Sequence[str]) -> dict[str, int]:
+        """The values that the extents `names` had when the graph was traced."""
+        return {name: int(self._extents[name].xreplace(self._hints)) for name in names}
+
+    def make_evaluator(self, names: Sequence[str]) -> tuple[list[Node], Callable[..., dict[str, int]]]:
+        """Some of the graph's inputs, and a function from their values to those of the extents `names`."""
+        symbols = sorted({each for name in names for each in self._extents[name].free_symbols}, key=str)
+        variables = {each: sympy.Symbol(f"v{number}", integer=True) for number, each in enumerate(symbols)}
+        lines = [f"def evaluate({', '.join(map(str, variables.values()))}):"]
+        lines += [f"  {variables[each]} = {variables[each]}{self._sources[each][1]}" for each in symbols]
+        values = (PythonPrinter().doprint(self._extents[name].xreplace(variables)) for name in names)
+        lines.append("  return {" + ", ".join(f"{n!r}: {v}" for n, v in zip(names, values, strict=True)) + "}")
+        scope: dict[str, Any] = {"math": math, "torch": torch}
+        exec("\n".join(lines), scope)
+        return [self._sources[each][0] for each in symbols], scope["evaluate"]
+
+    def _offer(self, size: Any, node: Node, access: str) -> None:
+        if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol and (access or size.node.expr.is_nonnegative):
+            self._sources.setdefault(size.node.expr, (node, access))
+            self._hints[size.node.expr] = _TYPICAL_SIZE if size.node.hint is None else size.node.hint
+
+    def _convert(self, expression: Any) -> Size:
+        if expression.is_Integer:
+            return int(expression)
+        if expression.is_Add:
+            return sum(map(self._convert, expression.args))
+        if expression.is_Mul:
+            return product(map(self._convert, expression.args))
+        if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
+            return product([self._convert(expression.base)] * int(expression.exp))
+        if isinstance(expression, FloorDiv | Mod | PythonMod) and expression.args[1].is_positive:
+            size, divisor = map(self._convert, expression.args)
+            return size // divisor if isinstance(expression, FloorDiv) else size % divisor
+        # Whatever else there is, such as a maximum, is computed before the call.
+        if not (expression.is_Symbol or (expression.is_integer and expression.is_nonnegative)):
+            raise Unsupported(f"the size {expression} cannot be an extent")
+        self._extents[str(expression)] = expression
+        return symbol(str(expression))
