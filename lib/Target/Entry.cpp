@@ -208,6 +208,8 @@ void specializeFunctions(llvm::Module &module, const Manifest &manifest) {
     function.addFnAttr("tune-cpu", manifest.cpu);
     // Most AVX-512 CPUs would otherwise get each vector as two halves.
     function.addFnAttr("prefer-vector-width", "512");
+    // A large frame must hit the guard page of a small stack, not jump over it.
+    function.addFnAttr("probe-stack", "inline-asm");
   }
 }
 
