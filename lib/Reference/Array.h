@@ -60,6 +60,8 @@ struct Array {
   /// Where the elements lie, if they are stored.
   Storage storage = {};
   Sizes strides = {};
+  /// The two stored arrays of which it is the product, if it is one.
+  llvm::SmallVector<std::shared_ptr<const Array>, 2> factors = {};
 };
 
 using ArrayPtr = std::shared_ptr<const Array>;

@@ -139,6 +139,8 @@ void combineReals(const Step &step, CombiningKind kind, const Storage &result) {
   auto run = [&](auto combiner) {
     accumulate(step, result, combiner, Real::anything());
   };
+  if (kind == CombiningKind::Sum && sumProducts(step, result))
+    return;
   if (kind == CombiningKind::Sum)
     return run(SumCombiner{format});
   if (kind == CombiningKind::Product)

@@ -134,6 +134,14 @@ private:
   }
 
   static Result<ArrayPtr> evaluate(const Step &step) {
+    if (isa<MulOp>(step.op) &&
+        llvm::all_of(step.operands, [](const ArrayPtr &operand) {
+          return operand->storage.low;
+        })) {
+      Array product = *evaluatePointwise(step);
+      llvm::append_range(product.factors, step.operands);
+      return ArrayPtr(std::make_shared<Array>(std::move(product)));
+    }
     if (step.op->hasTrait<Pointwise>())
       return evaluatePointwise(step);
     if (isa<ReduceOp, ScanOp, ScatterOp>(step.op))

@@ -39,6 +39,9 @@ ArrayPtr evaluateRealArithmetic(const Step &step);
 ArrayPtr evaluateWholeArithmetic(const Step &step);
 Result<ArrayPtr> evaluateIndexing(const Step &step);
 Result<ArrayPtr> evaluateCombining(const Step &step);
+/// A shortcut for the sum `step`. Returns false unless that is a large matrix
+/// product in which everything is finite.
+bool sumProducts(const Step &step, const Storage &result);
 
 /// The array of `function(x)`, for the elements `x` of `input`.
 template <typename In, typename Function>

@@ -38,6 +38,29 @@ TEST(Bounds, FunctionsMayBeOffByFiveUlp) {
       boundScalars("tensor<f32>", "%r = tw.exp %x : tensor<f32>", -100, 0), 0));
 }
 
+// Large enough for the shortcut, with a factor that is itself an interval.
+TEST(Bounds, AMatrixProductMissesNoTerm) {
+  TestKernel kernel(wrap("%x: tensor<70x301x1xf32>, %y: tensor<1x301x67xf32>",
+                         "tensor<70x67xf32>", R"(
+    %e = tw.exp %x : tensor<70x301x1xf32>
+    %a = tw.broadcast %e : tensor<70x301x1xf32> -> tensor<70x301x67xf32>
+    %b = tw.broadcast %y : tensor<1x301x67xf32> -> tensor<70x301x67xf32>
+    %p = tw.mul %a, %b : tensor<70x301x67xf32>
+    %r = tw.reduce sum %p over [1] : tensor<70x301x67xf32> -> tensor<70x67xf32>)"));
+  Values x = {0.5, -0.25, 0.125};
+  Values y = {1, -2, 3, 0.5, -1};
+  Bounds bounds = kernel.bound({x, y});
+  for (int64_t index = 0; index < bounds.low.getNumElements(); ++index) {
+    double sum = 0;
+    for (int64_t k = 0; k < 301; ++k)
+      sum += std::exp(x[(index / 67 * 301 + k) % 3]) *
+             y[(k * 67 + index % 67) % 5];
+    ASSERT_NEAR(bounds.low.getAsDouble(index), sum - 0.006, 0.002);
+    ASSERT_NEAR(bounds.high.getAsDouble(index), sum + 0.006, 0.002);
+  }
+  EXPECT_EQ(kernel.run({x, {kInf, 1, 1}}).front(), kInf);
+}
+
 TEST(Bounds, NanMustBeNan) {
   Bounds bounds =
       boundScalars("tensor<f32>", "%r = tw.log %x : tensor<f32>", -1, 0);
