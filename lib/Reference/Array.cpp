@@ -33,6 +33,7 @@ static void loadAs(const Storage &storage, ArrayRef<int64_t> offsets,
   const Stored *low = storage.low->as<Stored>().data();
   const Stored *high = storage.high->as<Stored>().data();
   for (int64_t offset : offsets) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): a number, not a character
     elements->low = decode(low[offset]);
     elements->high = low == high ? elements->low : decode(high[offset]);
     ++elements;

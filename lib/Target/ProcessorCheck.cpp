@@ -157,9 +157,9 @@ llvm::Value *readWord(llvm::IRBuilder<> &builder, Word word) {
   case Word::SavedState:
     return readSavedState(builder);
   case Word::Hwcap:
-    return readAuxiliaryVector(builder, /*AT_HWCAP=*/16);
+    return readAuxiliaryVector(builder, /*key=*/16); // AT_HWCAP
   case Word::Hwcap2:
-    return readAuxiliaryVector(builder, /*AT_HWCAP2=*/26);
+    return readAuxiliaryVector(builder, /*key=*/26); // AT_HWCAP2
   }
   llvm_unreachable("unknown word of feature bits");
 }

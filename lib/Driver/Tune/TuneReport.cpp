@@ -39,7 +39,7 @@ std::string summarize(llvm::ArrayRef<KernelOutcome> outcomes) {
       ++timed;
     }
   }
-  std::vector<std::string> parts;
+  llvm::SmallVector<std::string> parts;
   for (auto [status, count] : counts)
     parts.push_back(llvm::utostr(count) + " " + describe(status));
   std::string text =

@@ -80,6 +80,7 @@ Status Arguments::refill(int64_t sets) {
 
 Status Arguments::enqueue(const KernelLibrary &library, int64_t set) {
   std::vector<void *> pointers;
+  pointers.reserve(offsets.size() + 1);
   // NOLINTBEGIN(performance-no-int-to-ptr)
   for (int64_t offset : offsets)
     pointers.push_back(

@@ -25,6 +25,7 @@ struct Driver {
   static Result<Driver> load();
   Fault describe(unsigned error, const std::string &what) const;
 
+  // NOLINTNEXTLINE(readability-identifier-naming): the driver's names
   TW_CUDA_RUNNER_FUNCTIONS(TW_CUDA_POINTER)
 };
 
