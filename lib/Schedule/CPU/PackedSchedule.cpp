@@ -149,7 +149,6 @@ Choices cpu::getDefaultPackedChoices(const NestProfile &profile) {
       target, getStoredPanelWidth(profile).value_or(size.columns),
       size.elementBytes);
   choices.rows = 12;
-  choices.chunk = 48;
   if (!profile.isStatic || profile.getElements() >= kMinParallelProducts)
     choices.tasks = target.threads;
   if (profile.isStatic && profile.numParallel < 1024 * choices.tasks &&
@@ -172,14 +171,19 @@ Choices cpu::getDefaultPackedChoices(const NestProfile &profile) {
     choices.depth = 256;
   else
     choices.depth = size.terms <= kMaxWholeDepth ? kMaxWholeDepth : 512;
-  int64_t cached = std::min(target.l2Bytes, kMaxPackedBytes) / 2;
+  int64_t cached = std::min(target.l2Bytes, kMaxPackedBytes) * 5 / 8;
   choices.span = std::clamp<int64_t>(cached / size.elementBytes /
                                          std::min(choices.depth, size.terms) /
                                          choices.lanes * choices.lanes,
-                                     choices.lanes, 512);
+                                     choices.lanes, streamsColumns ? 256 : 512);
+  // Many rows would push what is prefetched out of the cache again. The rows
+  // of a chunk share the prefetching; otherwise they should stay in the first
+  // level.
   choices.prefetch =
+      (isInPanels || streamsColumns) &&
       size.batch * size.terms * size.columns * size.elementBytes >
-      target.l2Bytes;
+          target.l2Bytes / 4;
+  choices.chunk = choices.prefetch || size.terms < 256 ? 48 : 12;
   choices.stream =
       profile.isStatic && profile.bytesWritten > target.lastLevelBytes;
   return choices;
