@@ -85,6 +85,7 @@ void seedFromHint(TuningProblem &problem, const TilingHint &hint,
   for (Family &family : problem.families) {
     std::vector<CandidateId> ranked = family.space.rankByEstimate();
     std::vector<ScheduleAttr> schedules;
+    schedules.reserve(family.space.size());
     for (CandidateId id = 0; id < family.space.size(); ++id)
       schedules.push_back(parseSchedule(family.space[id].schedule, context));
     std::vector<int64_t> extents = guessExtents(schedules);

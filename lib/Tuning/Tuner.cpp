@@ -89,6 +89,7 @@ llvm::Error Tuner::runBatch(size_t index, std::vector<CandidateId> batch) {
     batch.push_back(leader.candidate);
   std::vector<Schedules> candidates;
   for (CandidateId id : batch)
+  candidates.reserve(batch.size());
     candidates.push_back(getSchedules(getChoices(family, id)));
   auto outcomes =
       race(evaluator, getSchedules(problem.defaults), candidates, random);

@@ -17,7 +17,7 @@ using namespace mlir;
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
 
 // LLVM's libraries never unpoison what their inline code in ours has poisoned.
-// NOLINTNEXTLINE(readability-identifier-naming)
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" const char *__asan_default_options() {
   return "allow_user_poisoning=0:detect_container_overflow=0";
 }
