@@ -31,17 +31,17 @@ public:
                                    /*isVarArg=*/false);
   }
 
-  /// `i32 (args, dims)`: runs the kernel on the calling thread.
+  /// An entry that runs the kernel on the calling thread.
   llvm::Function *addSerialLaunch(llvm::Function *kernel) {
     llvm::Function *launch =
-        startFunction("tw.launch", builder.getInt32Ty(), 2);
+        startFunction("tw.launch", builder.getInt32Ty(), 3);
     callKernel(kernel, launch->getArg(0), launch->getArg(1),
                builder.getInt64(0), builder.getInt64(1));
     returnStatus(EntryStatus::Success);
     return launch;
   }
 
-  /// `i32 (args, dims)`: runs the kernel on each thread of a new team.
+  /// An entry that runs the kernel on each thread of a new team.
   llvm::Function *addParallelLaunch(llvm::Function *kernel) {
     llvm::Function *worker = startFunction("tw.worker", builder.getVoidTy(), 1);
     llvm::Value *args = loadElement(pointer, worker->getArg(0), 0);
@@ -51,10 +51,10 @@ public:
     builder.CreateRetVoid();
 
     llvm::Type *i32 = builder.getInt32Ty();
-    llvm::Function *launch = startFunction("tw.launch", i32, 2);
+    llvm::Function *launch = startFunction("tw.launch", i32, 3);
     llvm::Value *shared =
         builder.CreateAlloca(llvm::ArrayType::get(pointer, 2));
-    for (llvm::Argument &argument : launch->args())
+    for (llvm::Argument &argument : llvm::drop_end(launch->args()))
       builder.CreateStore(&argument, builder.CreateConstGEP1_64(
                                          pointer, shared, argument.getArgNo()));
     // Zero threads means as many as `OMP_NUM_THREADS` says; there are no flags.
@@ -135,21 +135,19 @@ private:
     builder.SetInsertPoint(success);
   }
 
-  /// Passes on `args`, `dims` and, if `next` takes it, `stream`.
   void jumpTo(llvm::Function *next) {
     llvm::Function *current = builder.GetInsertBlock()->getParent();
     llvm::SmallVector<llvm::Value *> operands(
         llvm::make_pointer_range(current->args()));
-    operands.truncate(next->arg_size());
     llvm::CallInst *call = builder.CreateCall(next, operands);
-    call->setTailCall();
+    call->setTailCallKind(llvm::CallInst::TCK_MustTail);
     builder.CreateRet(call);
   }
 
   llvm::Function *addExtentsCheck(llvm::Function *launch) {
     llvm::Function *query = addWorkspaceQuery(module, manifest);
-    llvm::Function *checked = startFunction(
-        "tw.check_extents", builder.getInt32Ty(), launch->arg_size());
+    llvm::Function *checked =
+        startFunction("tw.check_extents", builder.getInt32Ty(), 3);
     failUnless(
         builder.CreateIsNotNeg(builder.CreateCall(query, checked->getArg(1))),
         EntryStatus::BadExtents);
@@ -165,8 +163,8 @@ private:
     passed->setLinkage(llvm::GlobalValue::InternalLinkage);
     passed->setInitializer(builder.getInt32(0));
 
-    llvm::Function *firstCall = startFunction(
-        "tw.first_call", builder.getInt32Ty(), launch->arg_size());
+    llvm::Function *firstCall =
+        startFunction("tw.first_call", builder.getInt32Ty(), 3);
     firstCall->addFnAttr(llvm::Attribute::Cold);
     failUnless(builder.CreateCall(check), EntryStatus::UnsupportedProcessor);
     builder.CreateStore(builder.getInt32(1), passed)
@@ -174,7 +172,7 @@ private:
     jumpTo(launch);
 
     llvm::Function *dispatch =
-        startFunction("tw.dispatch", builder.getInt32Ty(), launch->arg_size());
+        startFunction("tw.dispatch", builder.getInt32Ty(), 3);
     dispatch->addFnAttr(llvm::Attribute::AlwaysInline);
     llvm::BasicBlock *first = addBlock();
     llvm::BasicBlock *later = addBlock();

@@ -15,8 +15,8 @@ namespace tileweld {
 llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
                      bool isParallel);
 
-/// Exports the entry, which makes its checks and then calls `launch` with
-/// as many of its own arguments as that takes.
+/// Exports the entry, which makes its checks and then jumps to `launch`, which
+/// has the same type.
 void addExportedEntry(llvm::Module &module, const Manifest &manifest,
                       llvm::Function *launch);
 

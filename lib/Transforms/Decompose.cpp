@@ -137,12 +137,15 @@ static Tensors decompose(Conv2DOp op, ArrayRef<TensorExpr> operands) {
                            .slide(1, {parameters.getWindow(filter, 0), across},
                                   {result[1], result[2]})
                            .reshape({result[0], result[1], result[2], filter[1],
-                                     filter[2], groups, 1, filter[3]})
-                           .transpose({0, 1, 2, 5, 6, 3, 4, 7});
+                                     filter[2], groups, 1, filter[3]});
   Extent filtersPerGroup = filter[0].divideExactly(groups).value_or(0);
   TensorExpr weights = operands[1].reshape(
       {groups, filtersPerGroup, filter[1], filter[2], filter[3]});
-  return {(patches * weights).sum({5, 6, 7})};
+  // In a depthwise convolution only the groups can fill a vector.
+  if (groups > 1 && filter[3] == Extent(1))
+    return {(patches * weights.transpose({2, 3, 0, 1, 4})).sum({3, 4})};
+  return {
+      (patches.transpose({0, 1, 2, 5, 6, 3, 4, 7}) * weights).sum({5, 6, 7})};
 }
 
 static void replaceComposite(Operation *op) {

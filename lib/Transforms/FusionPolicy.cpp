@@ -12,6 +12,8 @@ constexpr int64_t kSmallNestElements = 32768;
 constexpr int64_t kMinRows = 8;
 constexpr int64_t kMaxExpensiveRepeats = 4;
 constexpr int kMaxProducerOps = 8;
+/// Allocating registers takes time that is quadratic in the passes over a row.
+constexpr unsigned kMaxReductionsInARow = 16;
 
 bool tileweld::isFreeToRepeat(Operation *op) {
   if (isa<ReshapeOp, BroadcastOp, ViewOp, ConstantOp, ExtentOp, IotaOp>(op))
@@ -19,6 +21,11 @@ bool tileweld::isFreeToRepeat(Operation *op) {
   auto cast = dyn_cast<CastOp>(op);
   return cast && getElementBytes(cast.getType()) >
                      getElementBytes(cast.getInput().getType());
+}
+
+static bool movesLanes(const NestOp &op) {
+  return isa<TransposeOp>(op.op) && !op.loops.empty() &&
+         op.loops.back() != op.operands.front().loops.back();
 }
 
 /// Whether `op` follows from the kernel's arguments in a few cheap steps.
@@ -50,6 +57,10 @@ static const char *findCostlyFactor(const LoopNest &nest,
 }
 
 const char *tileweld::findDrawback(const LoopNest &nest) {
+  if (llvm::any_of(nest.getOps(), [](const NestOp &op) {
+        return op.depth > kMaxReductionsInARow;
+      }))
+    return "the fusion is large enough";
   LoopList parallel = nest.getParallelLoops();
   LoopList reduced = nest.getReducedLoops();
   Extent rows = nest.getIterations(parallel);
@@ -69,7 +80,8 @@ const char *tileweld::findDrawback(const LoopNest &nest) {
       return "the reduced axis is not contiguous";
   }
   for (const NestOp &op : nest.getOps())
-    if (isExpensive(op.op) && getRepeats(nest, op) > kMaxExpensiveRepeats)
+    if ((isExpensive(op.op) || movesLanes(op)) &&
+        getRepeats(nest, op) > kMaxExpensiveRepeats)
       return "it is costly and would be recomputed along a broadcast";
   return nullptr;
 }

@@ -70,8 +70,7 @@ static Carried emitStaticLoop(IndexBuilder &builder, const LoopRange &range,
   });
 }
 
-/// The remainder is unknown: single registers take most of it, scalars the
-/// rest.
+/// The remainder is unknown, so ever narrower steps take it.
 static Carried emitSymbolicLoop(IndexBuilder &builder, const LoopRange &range,
                                 ArrayRef<int64_t> widths, ValueRange init,
                                 WidthEmitter body) {
@@ -111,9 +110,11 @@ Carried tileweld::emitLoops(const ElementGenerator &outer,
   if (extent.isStatic())
     return emitStaticLoop(context.builder, range, extent.getFactor(), width,
                           init, emitInner);
-  SmallVector<int64_t> widths{width, 1};
-  if (int64_t oneRegister = context.target.vectorBytes / 4; width > oneRegister)
-    widths.insert(widths.begin() + 1, oneRegister);
+  SmallVector<int64_t> widths{width};
+  for (int64_t lanes = context.target.vectorBytes / 4; lanes >= 4; lanes /= 4)
+    if (lanes < width)
+      widths.push_back(lanes);
+  widths.push_back(1);
   return emitSymbolicLoop(context.builder, range, widths, init, emitInner);
 }
 
