@@ -90,8 +90,11 @@ static void chooseTasks(const NestProfile &profile, Choices &choices) {
   bool hasLongColumns = profile.reducesColumns && !profile.contracts &&
                         profile.numReduced >= 64 * threads &&
                         profile.reduced.front() < profile.parallel.front();
-  if (hasFewRows || hasLongColumns)
-    choices.tasks = choices.split = threads;
+  if (!hasFewRows && !hasLongColumns)
+    return;
+  choices.split = threads;
+  // An unknown number of parts divides evenly only if it is large.
+  choices.tasks = profile.isStatic ? threads : 4 * threads;
 }
 
 static void chooseMemoryHints(const NestProfile &profile, Choices &choices) {
