@@ -88,8 +88,8 @@ llvm::Error Tuner::runBatch(size_t index, std::vector<CandidateId> batch) {
   if (leader.candidate != kDefaultCandidate)
     batch.push_back(leader.candidate);
   std::vector<Schedules> candidates;
-  for (CandidateId id : batch)
   candidates.reserve(batch.size());
+  for (CandidateId id : batch)
     candidates.push_back(getSchedules(getChoices(family, id)));
   auto outcomes =
       race(evaluator, getSchedules(problem.defaults), candidates, random);
