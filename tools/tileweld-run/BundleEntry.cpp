@@ -63,7 +63,7 @@ private:
   std::optional<Bench> bench;
   std::map<size_t, std::string> digests;
   std::map<size_t, KernelLibrary> admitted;
-  std::mt19937 random; // NOLINT(bugprone-random-generator-seed)
+  std::mt19937 random;
 };
 
 Status Contest::setUp(int device) {

@@ -6,6 +6,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
+#include <cmath>
 #include <cstdlib>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static size_t getColumns() {
 }
 
 static std::string formatClock(double seconds) {
-  auto whole = static_cast<int64_t>(seconds + 0.5);
+  int64_t whole = std::llround(seconds);
   return formatv("{0}:{1,0+2}", whole / 60, whole % 60);
 }
 
