@@ -2,8 +2,6 @@
 
 #include "Table.h"
 
-#include "tileweld/Driver/LocalEvaluator.h"
-
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -56,10 +54,7 @@ llvm::Expected<bool> record(Table &table, double seconds, bool buildOnly) {
   std::vector<CandidateId> pending = findPending(table);
   if (pending.empty() || seconds <= 0)
     return pending.empty();
-  EvaluatorOptions options;
-  options.kernelPath = table.kernelPath;
-  options.libraryFolder = table.path + ".libraries";
-  auto evaluator = LocalEvaluator::create(*table.module, options);
+  auto evaluator = table.createEvaluator();
   if (!evaluator)
     return evaluator.takeError();
 

@@ -3,7 +3,6 @@
 #include "tileweld/Tuning/Json.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace tileweld {
@@ -44,50 +43,35 @@ static SearchSpace thin(SearchSpace space, size_t minSchedules) {
 }
 
 static llvm::Error readRatios(Table &table) {
-  auto file = llvm::MemoryBuffer::getFile(table.path);
+  std::string path = table.getPath(".json");
+  auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     return llvm::Error::success();
   llvm::Expected<llvm::json::Value> value = parseJson((*file)->getBuffer());
   if (!value)
-    return llvm::createFileError(table.path, value.takeError());
+    return llvm::createFileError(path, value.takeError());
   llvm::json::Path::Root root;
   llvm::json::ObjectMapper fields(*value, root);
   int version = 0;
   std::string identity;
   if (!fields || !fields.map("version", version) ||
       !fields.map("key", identity) || !fields.map("ratios", table.ratios))
-    return llvm::createFileError(table.path, root.getError());
+    return llvm::createFileError(path, root.getError());
   if (version != kTableVersion || identity != table.key.getIdentity())
-    return llvm::createStringError(table.path +
-                                   ": is of another version or target");
+    return llvm::createStringError(path + ": is of another version or target");
   return llvm::Error::success();
 }
 
 llvm::Expected<Table> Table::open(llvm::StringRef kernelPath,
                                   llvm::StringRef folder, size_t minSchedules) {
-  llvm::Expected<TargetDescription> target =
-      TargetDescription::lookup("native");
-  if (!target)
-    return target.takeError();
-  Table table;
-  table.kernelPath = kernelPath;
-  table.context = createContext();
-  table.module = loadKernel(kernelPath, *table.context);
-  if (!table.module || mlir::failed(prepareKernel(*table.module, {})))
-    return llvm::createStringError(kernelPath + ": cannot be loaded");
-  mlir::func::FuncOp kernel = getKernel(*table.module);
-  auto problem = TuningProblem::create(kernel, *target);
-  if (mlir::failed(problem) || problem->families.empty())
-    return llvm::createStringError(kernelPath + ": has nothing to tune");
-
-  table.problem = std::move(*problem);
+  llvm::Expected<Subject> subject = Subject::load(kernelPath, folder);
+  if (!subject)
+    return subject.takeError();
+  Table table{std::move(*subject)};
   std::vector<Family> &families = table.problem.families;
   families.erase(families.begin() + 1, families.end());
   table.wholeSize = families.front().space.size();
   families.front().space = thin(families.front().space, minSchedules);
-  table.key = {
-      KernelKey::get(kernel), target->cpu, target->threads, false, false, {}};
-  table.path = llvm::formatv("{0}/{1}.json", folder, table.key.kernel.hash);
   if (llvm::Error error = readRatios(table))
     return error;
   return table;
@@ -97,7 +81,7 @@ llvm::Error Table::save() const {
   llvm::json::Object times;
   for (const auto &[schedule, passes] : ratios)
     times[schedule] = passes;
-  return llvm::writeToOutput(path, [&](llvm::raw_ostream &os) {
+  return llvm::writeToOutput(getPath(".json"), [&](llvm::raw_ostream &os) {
     os << llvm::json::Value(llvm::json::Object{{"version", kTableVersion},
                                                {"key", key.getIdentity()},
                                                {"ratios", std::move(times)}});

@@ -3,17 +3,15 @@
 #ifndef TILEWELD_BENCHMARKS_TUNING_TABLE_H
 #define TILEWELD_BENCHMARKS_TUNING_TABLE_H
 
-#include "tileweld/Driver/Compile.h"
-#include "tileweld/Tuning/Record.h"
+#include "Subject.h"
 
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
 namespace tileweld {
 
-struct Table {
+struct Table : Subject {
   /// Loads the kernel, and its times if `folder` has any. The table covers the
   /// costliest family, thinned as far as leaves `minSchedules`.
   static llvm::Expected<Table>
@@ -25,16 +23,10 @@ struct Table {
   /// The median of what was measured; the default's is 1.
   double getRatio(CandidateId id) const;
 
-  std::string kernelPath;
-  std::string path;
-  std::unique_ptr<mlir::MLIRContext> context;
-  mlir::OwningOpRef<mlir::ModuleOp> module;
-  RecordKey key;
-  TuningProblem problem;
   /// Before thinning.
   size_t wholeSize = 0;
   /// For each schedule, its time over the default's in each pass.
-  std::map<std::string, std::vector<double>> ratios;
+  std::map<std::string, std::vector<double>> ratios = {};
 };
 
 /// Adds to the table for up to `seconds`. Returns whether it is complete.

@@ -1,6 +1,7 @@
 // How many trials each search needs. docs/tuning.md has the method.
 
 #include "Table.h"
+#include "Versus.h"
 
 #include "tileweld/Driver/Tune.h"
 
@@ -14,20 +15,25 @@ namespace cl = llvm::cl;
 
 namespace {
 
-enum class Step : uint8_t { Build, Record, Replay };
+enum class Step : uint8_t { Record, Replay, Versus };
 
 struct Flags {
   cl::OptionCategory category{"Options"};
   cl::opt<Step> step{
       cl::Required, cl::cat(category), cl::desc("Step:"),
       cl::values(
-          clEnumValN(Step::Build, "build", "Only compile, ahead of --record"),
           clEnumValN(Step::Record, "record", "Time the schedules"),
-          clEnumValN(Step::Replay, "replay", "Run the searches on the times"))};
+          clEnumValN(Step::Replay, "replay", "Run the searches on the times"),
+          clEnumValN(
+              Step::Versus, "versus",
+              "Tune with `model` and with `random`, and time the winners"))};
+  cl::opt<bool> buildOnly{"build-only", cl::cat(category),
+                          cl::desc("Only compile, which needs no idle host")};
   cl::list<std::string> paths{cl::Positional, cl::OneOrMore, cl::cat(category),
                               cl::desc("<kernel, folder or .txt list>...")};
-  cl::opt<std::string> folder{"tables", cl::Required, cl::cat(category),
-                              cl::desc("The folder of the tables")};
+  cl::opt<std::string> folder{
+      "tables", cl::Required, cl::cat(category),
+      cl::desc("The folder of the times and libraries")};
   cl::opt<unsigned> schedules{
       "schedules", cl::init(500), cl::cat(category),
       cl::desc("Thin each space to no fewer than this")};
@@ -38,6 +44,8 @@ struct Flags {
                          cl::desc("Replays of each search on each table")};
   cl::opt<double> noise{"noise", cl::init(0.03), cl::cat(category),
                         cl::desc("The relative spread of one sample")};
+  cl::opt<unsigned> randomTrials{"random-trials", cl::init(256),
+                                 cl::cat(category), cl::desc("For --versus")};
   cl::list<std::string> searches{
       "searches", cl::CommaSeparated, cl::cat(category),
       cl::desc("Tuners; NAME+warm has first tuned the other kernels")};
@@ -49,7 +57,7 @@ llvm::Error recordAll(std::vector<Table> &tables, const Flags &flags) {
     std::chrono::duration<double> spent =
         std::chrono::steady_clock::now() - start;
     llvm::Expected<bool> isDone =
-        record(table, flags.seconds - spent.count(), flags.step == Step::Build);
+        record(table, flags.seconds - spent.count(), flags.buildOnly);
     if (!isDone)
       return llvm::createFileError(table.kernelPath, isDone.takeError());
     llvm::outs() << table.kernelPath << ": " << table.getFamily().space.size()
@@ -64,6 +72,9 @@ llvm::Error run(const Flags &flags) {
   llvm::Expected<std::vector<std::string>> kernels = findKernels(flags.paths);
   if (!kernels)
     return kernels.takeError();
+  if (flags.step == Step::Versus)
+    return runVersus(*kernels, {flags.folder, flags.randomTrials, flags.seconds,
+                                flags.buildOnly});
   std::vector<Table> tables;
   for (const std::string &kernel : *kernels) {
     llvm::Expected<Table> table =
@@ -72,7 +83,7 @@ llvm::Error run(const Flags &flags) {
       return table.takeError();
     tables.push_back(std::move(*table));
   }
-  if (flags.step != Step::Replay)
+  if (flags.step == Step::Record)
     return recordAll(tables, flags);
   ReplayOptions options{
       flags.runs, flags.noise, {flags.searches.begin(), flags.searches.end()}};
