@@ -1,12 +1,13 @@
 // Runs the real tuner, races and final included, on times from tables.
 
+#include "Steps.h"
 #include "Table.h"
 
 #include "tileweld/Tuning/Recall.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Path.h"
 
 #include <cmath>
 
@@ -24,22 +25,22 @@ constexpr double kMaxDisturbance = 0.5;
 
 /// A table's times over the best one's.
 struct Truth {
-  explicit Truth(const Table &table) : table(table) {
-    const SearchSpace &space = table.getFamily().space;
+  explicit Truth(Table given)
+      : table(std::move(given)), problem(table.createProblem()) {
     double best = 1;
-    for (CandidateId id = 0; id < space.size(); ++id)
-      best = std::min(best, table.getRatio(id));
-    for (CandidateId id = 0; id < space.size(); ++id)
-      byCandidate[table.getCandidate(id)] = bySchedule[space[id].schedule] =
-          table.getRatio(id) / best;
+    for (const TableRow &row : table.rows)
+      best = std::min(best, row.getRatio());
+    for (const TableRow &row : table.rows)
+      times[row.candidate.schedule] = row.getRatio() / best;
   }
   double getDefault() const {
-    return bySchedule.at(table.getFamily().space[kDefaultCandidate].schedule);
+    return times.at(problem.defaults.front().schedule);
   }
 
-  const Table &table;
-  std::map<Schedules, double> byCandidate;
-  std::map<std::string, double> bySchedule;
+  Table table;
+  TuningProblem problem;
+  /// By schedule.
+  std::map<std::string, double> times;
 };
 
 class NoisyEvaluator : public CandidateEvaluator {
@@ -51,7 +52,7 @@ public:
     return llvm::Error::success();
   }
   llvm::Expected<double> sample(const Schedules &candidate, double) override {
-    double time = truth.byCandidate.at(candidate) *
+    double time = truth.times.at(candidate.front()) *
                   std::exp(noise * std::normal_distribution<double>()(random));
     if (drawFraction(random) < kDisturbedShare)
       time *= 1 + kMaxDisturbance * drawFraction(random);
@@ -85,7 +86,7 @@ struct Run {
 static TuningResult tuneOnTable(const Truth &truth,
                                 const SearchOptions &options,
                                 llvm::ArrayRef<Record> known, double noise) {
-  TuningProblem problem = truth.table.problem;
+  TuningProblem problem = truth.problem;
   recall(problem, known, truth.table.key);
   // Saved weights are to show their worth alone.
   if (options.kind == SearchKind::Policy)
@@ -105,15 +106,15 @@ static Run runOnce(const Truth &truth, SearchKind kind, uint64_t seed,
     if (run.records.size() < kDefaultTrials)
       run.records.push_back(Record::create(truth.table.key, trial));
     run.trials += !hasArrived;
-    hasArrived |= truth.bySchedule.at(trial.choice.schedule) <= kGoal;
+    hasArrived |= truth.times.at(trial.choice.schedule) <= kGoal;
     return llvm::Error::success();
   };
   TuningResult result = tuneOnTable(truth, options, known, noise);
-  run.chosen = truth.byCandidate.at(getSchedules(result.choices));
+  run.chosen = truth.times.at(result.choices.front().schedule);
   if (!result.weights.front().empty())
-    run.records.push_back(Record::create(
-        truth.table.key,
-        Policy{truth.table.getFamily().loopShape, result.weights.front()}));
+    run.records.push_back(
+        Record::create(truth.table.key,
+                       Policy{truth.table.loopShape, result.weights.front()}));
   if (hasArrived)
     return run;
   // The same seed takes the same path, and this time goes on.
@@ -130,8 +131,7 @@ static std::vector<Record> tuneOthers(llvm::ArrayRef<Truth> truths,
                                       uint64_t seed, double noise) {
   std::vector<const Truth *> others;
   for (const Truth &truth : truths)
-    if (&truth != &held &&
-        truth.table.getFamily().loopShape == held.table.getFamily().loopShape)
+    if (&truth != &held && truth.table.loopShape == held.table.loopShape)
       others.push_back(&truth);
   Random random(seed);
   std::ranges::shuffle(others, random);
@@ -150,16 +150,16 @@ static double getQuantile(std::vector<double> values, double share) {
 
 static void printTables(llvm::ArrayRef<Truth> truths) {
   llvm::outs()
-      << "| # | Kernel | Shape | Schedules | Default/best | Median/best "
+      << "| # | Kernel | Loops | Schedules | Default/best | Median/best "
          "| Within 5% |\n|---|---|---|---|---|---|---|\n";
   for (auto [index, truth] : llvm::enumerate(truths)) {
     std::vector<double> times;
-    llvm::append_range(times, llvm::make_second_range(truth.bySchedule));
+    llvm::append_range(times, llvm::make_second_range(truth.times));
     llvm::outs() << formatv(
         "| {0} | {1} | {2} | {3} of {4} | {5:f2} | {6:f2} | {7} |\n", index + 1,
-        llvm::sys::path::stem(truth.table.kernelPath),
-        truth.table.getFamily().loopShape, times.size(), truth.table.wholeSize,
-        truth.getDefault(), getQuantile(times, 0.5),
+        truth.table.name, truth.table.loopShape + " over " + truth.table.loops,
+        times.size(), truth.table.wholeSize, truth.getDefault(),
+        getQuantile(times, 0.5),
         llvm::count_if(times, [](double time) { return time <= kGoal; }));
   }
 }
@@ -194,7 +194,30 @@ static void printContender(llvm::ArrayRef<Truth> truths,
   llvm::outs().flush();
 }
 
-llvm::Error replay(llvm::ArrayRef<Table> tables, const ReplayOptions &options) {
+static llvm::Expected<std::vector<Truth>> readTables(llvm::StringRef folder) {
+  std::vector<Truth> truths;
+  std::error_code error;
+  for (llvm::sys::fs::directory_iterator entry(folder, error), end;
+       entry != end && !error; entry.increment(error)) {
+    if (!llvm::StringRef(entry->path()).ends_with(kTableSuffix))
+      continue;
+    llvm::Expected<Table> table = Table::read(entry->path());
+    if (!table)
+      return table.takeError();
+    if (llvm::any_of(table->rows,
+                     [](const TableRow &row) { return row.ratios.empty(); }))
+      return llvm::createStringError(entry->path() + ": is not fully recorded");
+    truths.emplace_back(std::move(*table));
+  }
+  if (truths.empty())
+    return llvm::createStringError(folder + ": holds no table");
+  std::ranges::sort(truths, {}, [](const Truth &truth) {
+    return std::tie(truth.table.loopShape, truth.table.name);
+  });
+  return truths;
+}
+
+llvm::Error replay(const ReplayOptions &options) {
   std::vector<Contender> contenders;
   for (const std::string &name : options.searches) {
     llvm::StringRef search = name;
@@ -205,12 +228,8 @@ llvm::Error replay(llvm::ArrayRef<Table> tables, const ReplayOptions &options) {
     contenders.push_back({name, *kind, isWarm});
   }
   std::vector<Truth> truths;
-  for (const Table &table : tables)
-    if (llvm::any_of(
-            truths.emplace_back(table).bySchedule,
-            [](const auto &entry) { return std::isinf(entry.second); }))
-      return llvm::createStringError(table.kernelPath +
-                                     ": its table is not fully recorded");
+  if (llvm::Error error = readTables(options.folder).moveInto(truths))
+    return error;
   printTables(truths);
   llvm::outs()
       << "\n| Search | Median trials | Mean | 90th percentile | Chosen/best "

@@ -5,103 +5,147 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <cmath>
+#include <map>
+
 namespace tileweld {
+
+namespace json = llvm::json;
 
 constexpr int kTableVersion = 1;
 
-static SearchSpace narrow(const std::shared_ptr<SearchSpace> &whole,
-                          const std::vector<Knob> &knobs) {
-  SchedulePoint point;
-  for (auto [knob, all, usual] : llvm::zip_equal(
-           knobs, whole->getKnobs(), whole->getPoint(kDefaultCandidate)))
-    point.push_back(llvm::find(knob.values, all.values[usual]) -
-                    knob.values.begin());
-  return {knobs, point, [whole](const KnobSettings &settings) {
-            std::optional<CandidateId> id = whole->findNearest(settings);
-            return id ? std::optional((*whole)[*id]) : std::nullopt;
-          }};
+// LLVM finds these by argument, so an anonymous namespace would hide them.
+// NOLINTBEGIN(misc-use-anonymous-namespace)
+static json::Value toJSON(const Knob &knob) {
+  return json::Object{{"name", knob.name},
+                      {"values", json::Array(knob.values)}};
 }
 
-/// Drops inner values of the longest knob. Keeping the ends keeps the space as
-/// wide as it was.
-static SearchSpace thin(SearchSpace space, size_t minSchedules) {
-  auto whole = std::make_shared<SearchSpace>(space);
-  while (space.size() > minSchedules) {
-    std::vector<Knob> knobs = space.getKnobs().vec();
-    auto longest = std::ranges::max_element(
-        knobs, {}, [](const Knob &knob) { return knob.values.size(); });
-    size_t position = (longest->values.size() - 1) / 2;
-    if (position == space.getPoint(kDefaultCandidate)[longest - knobs.begin()])
-      ++position;
-    longest->values.erase(longest->values.begin() + position);
-    SearchSpace thinner = narrow(whole, knobs);
-    if (thinner.size() < minSchedules)
-      break;
-    space = std::move(thinner);
-  }
-  return space;
+static bool fromJSON(const json::Value &value, Knob &knob, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::vector<int64_t> values;
+  if (!fields || !fields.map("name", knob.name) ||
+      !fields.map("values", values))
+    return false;
+  knob.values.assign(values.begin(), values.end());
+  return true;
 }
 
-static llvm::Error readRatios(Table &table) {
-  std::string path = table.getPath(".json");
+static json::Value toJSON(const TableRow &row) {
+  return json::Object{{"schedule", row.candidate.schedule},
+                      {"estimate_seconds", row.candidate.estimateSeconds},
+                      {"features", row.candidate.features},
+                      {"points", row.points},
+                      {"ratios", row.ratios}};
+}
+
+static bool fromJSON(const json::Value &value, TableRow &row, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::vector<double> features;
+  if (!fields || !fields.map("schedule", row.candidate.schedule) ||
+      !fields.map("estimate_seconds", row.candidate.estimateSeconds) ||
+      !fields.map("features", features) || !fields.map("points", row.points) ||
+      !fields.map("ratios", row.ratios))
+    return false;
+  row.candidate.features.assign(features.begin(), features.end());
+  return true;
+}
+// NOLINTEND(misc-use-anonymous-namespace)
+
+double TableRow::getRatio() const {
+  return ratios.empty() ? INFINITY : MedianTime::fromSamples(ratios).seconds;
+}
+
+static bool isConsistent(const Table &table) {
+  auto isPoint = [&](const std::vector<int64_t> &point) {
+    return std::ranges::equal(
+        point, table.knobs, [](int64_t position, const Knob &knob) {
+          return position >= 0 && position < std::ssize(knob.values);
+        });
+  };
+  return !table.rows.empty() &&
+         llvm::all_of(table.rows, [&](const TableRow &row) {
+           return !row.points.empty() && llvm::all_of(row.points, isPoint) &&
+                  row.candidate.features.size() ==
+                      table.rows.front().candidate.features.size();
+         });
+}
+
+llvm::Expected<Table> Table::read(llvm::StringRef path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
-    return llvm::Error::success();
-  llvm::Expected<llvm::json::Value> value = parseJson((*file)->getBuffer());
+    return llvm::createFileError(path, file.getError());
+  llvm::Expected<json::Value> value = parseJson((*file)->getBuffer());
   if (!value)
     return llvm::createFileError(path, value.takeError());
-  llvm::json::Path::Root root;
-  llvm::json::ObjectMapper fields(*value, root);
+  json::Path::Root root;
+  json::ObjectMapper fields(*value, root);
   int version = 0;
-  std::string identity;
-  if (!fields || !fields.map("version", version) ||
-      !fields.map("key", identity) || !fields.map("ratios", table.ratios))
+  if (!fields || !fields.map("version", version) || version != kTableVersion)
+    return llvm::createStringError(path + ": is no table of this version");
+  Table table;
+  KernelKey &kernel = table.key.kernel;
+  if (!fields.map("name", table.name) || !fields.map("kernel", kernel.hash) ||
+      !fields.map("structure", kernel.structure) ||
+      !fields.map("shape", kernel.shape) ||
+      !fields.map("bytes", kernel.bytes) ||
+      !fields.map("target", table.key.target) ||
+      !fields.map("threads", table.key.threads) ||
+      !fields.map("loop_shape", table.loopShape) ||
+      !fields.map("loops", table.loops) ||
+      !fields.map("whole_size", table.wholeSize) ||
+      !fields.map("knobs", table.knobs) || !fields.map("rows", table.rows))
     return llvm::createFileError(path, root.getError());
-  if (version != kTableVersion || identity != table.key.getIdentity())
-    return llvm::createStringError(path + ": is of another version or target");
-  return llvm::Error::success();
-}
-
-llvm::Expected<Table> Table::open(llvm::StringRef kernelPath,
-                                  llvm::StringRef folder, size_t minSchedules) {
-  llvm::Expected<Subject> subject = Subject::load(kernelPath, folder);
-  if (!subject)
-    return subject.takeError();
-  Table table{std::move(*subject)};
-  std::vector<Family> &families = table.problem.families;
-  families.erase(families.begin() + 1, families.end());
-  table.wholeSize = families.front().space.size();
-  families.front().space = thin(families.front().space, minSchedules);
-  if (llvm::Error error = readRatios(table))
-    return error;
+  if (!isConsistent(table))
+    return llvm::createStringError(path + ": its rows do not fit its knobs");
   return table;
 }
 
-llvm::Error Table::save() const {
-  llvm::json::Object times;
-  for (const auto &[schedule, passes] : ratios)
-    times[schedule] = passes;
-  return llvm::writeToOutput(getPath(".json"), [&](llvm::raw_ostream &os) {
-    os << llvm::json::Value(llvm::json::Object{{"version", kTableVersion},
-                                               {"key", key.getIdentity()},
-                                               {"ratios", std::move(times)}});
+llvm::Error Table::write(llvm::StringRef path) const {
+  return llvm::writeToOutput(path, [&](llvm::raw_ostream &os) {
+    os << json::Value(json::Object{{"version", kTableVersion},
+                                   {"name", toUTF8(name)},
+                                   {"kernel", key.kernel.hash},
+                                   {"structure", key.kernel.structure},
+                                   {"shape", key.kernel.shape},
+                                   {"bytes", key.kernel.bytes},
+                                   {"target", key.target},
+                                   {"threads", key.threads},
+                                   {"loop_shape", loopShape},
+                                   {"loops", loops},
+                                   {"whole_size", wholeSize},
+                                   {"knobs", knobs},
+                                   {"rows", rows}});
     return llvm::Error::success();
   });
 }
 
-Schedules Table::getCandidate(CandidateId id) const {
-  Choices choices = problem.defaults;
-  getFamily().apply(getFamily().space.getSettings(id), choices);
-  return getSchedules(choices);
-}
-
-double Table::getRatio(CandidateId id) const {
-  if (id == kDefaultCandidate)
-    return 1;
-  auto found = ratios.find(getFamily().space[id].schedule);
-  return found == ratios.end() || found->second.empty()
-             ? INFINITY
-             : MedianTime::fromSamples(found->second).seconds;
+TuningProblem Table::createProblem() const {
+  auto toPoint = [](const std::vector<int64_t> &positions) {
+    return SchedulePoint(positions.begin(), positions.end());
+  };
+  auto byPoint = std::make_shared<std::map<SchedulePoint, Candidate>>();
+  for (const TableRow &row : rows)
+    for (const std::vector<int64_t> &point : row.points)
+      (*byPoint)[toPoint(point)] = row.candidate;
+  SchedulePoint usual = toPoint(rows.front().points.front());
+  auto describe =
+      [byPoint, usual, knobs = knobs](
+          const KnobSettings &settings) -> std::optional<Candidate> {
+    auto found = byPoint->find(applySettings(knobs, usual, settings));
+    if (found == byPoint->end())
+      return std::nullopt;
+    return found->second;
+  };
+  auto apply = [describe](const KnobSettings &settings, Choices &choices) {
+    if (std::optional<Candidate> candidate = describe(settings))
+      choices = {{candidate->schedule, settings}};
+  };
+  TuningProblem problem;
+  problem.defaults = {{rows.front().candidate.schedule, {}}};
+  problem.families.push_back(
+      {loopShape, loops, 1, 1, SearchSpace(knobs, usual, describe), apply});
+  return problem;
 }
 
 } // namespace tileweld

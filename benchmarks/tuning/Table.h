@@ -1,46 +1,46 @@
-// The measured times of a fixed part of one kernel's schedule space.
+// A part of one kernel's schedule space, with its measured times. A table holds
+// all that a search sees, so it can be replayed after the compiler has changed.
 
 #ifndef TILEWELD_BENCHMARKS_TUNING_TABLE_H
 #define TILEWELD_BENCHMARKS_TUNING_TABLE_H
 
-#include "Subject.h"
+#include "tileweld/Tuning/Record.h"
 
-#include <map>
 #include <string>
 #include <vector>
 
 namespace tileweld {
 
-struct Table : Subject {
-  /// Loads the kernel, and its times if `folder` has any. The table covers the
-  /// costliest family, thinned as far as leaves `minSchedules`.
-  static llvm::Expected<Table>
-  open(llvm::StringRef kernelPath, llvm::StringRef folder, size_t minSchedules);
-  llvm::Error save() const;
+constexpr llvm::StringLiteral kTableSuffix = ".table.json";
 
-  const Family &getFamily() const { return problem.families.front(); }
-  Schedules getCandidate(CandidateId id) const;
-  /// The median of what was measured; the default's is 1.
-  double getRatio(CandidateId id) const;
+struct TableRow {
+  /// The median of `ratios`; infinite if there are none.
+  double getRatio() const;
 
-  /// Before thinning.
-  size_t wholeSize = 0;
-  /// For each schedule, its time over the default's in each pass.
-  std::map<std::string, std::vector<double>> ratios = {};
+  Candidate candidate;
+  /// The positions of the knobs that give this schedule.
+  std::vector<std::vector<int64_t>> points = {};
+  /// Its time over the default's in each race.
+  std::vector<double> ratios = {};
 };
 
-/// Adds to the table for up to `seconds`. Returns whether it is complete.
-llvm::Expected<bool> record(Table &table, double seconds, bool buildOnly);
+struct Table {
+  static llvm::Expected<Table> read(llvm::StringRef path);
+  llvm::Error write(llvm::StringRef path) const;
 
-struct ReplayOptions {
-  unsigned runs;
-  /// The standard deviation of one sample's logarithm.
-  double noise;
-  std::vector<std::string> searches;
+  /// One family of one fusion.
+  TuningProblem createProblem() const;
+
+  std::string name;
+  RecordKey key;
+  std::string loopShape;
+  std::string loops;
+  /// The schedules of the space that the table is a part of.
+  int64_t wholeSize = 0;
+  std::vector<Knob> knobs;
+  /// The default is the first point of the first row.
+  std::vector<TableRow> rows;
 };
-
-/// Prints, as Markdown, how each search does on the tables.
-llvm::Error replay(llvm::ArrayRef<Table> tables, const ReplayOptions &options);
 
 } // namespace tileweld
 

@@ -1,5 +1,6 @@
-#include "Versus.h"
+// A few trials of the default search against many random ones, on real times.
 
+#include "Steps.h"
 #include "Subject.h"
 
 #include "tileweld/Tuning/Json.h"
@@ -10,7 +11,6 @@
 #include "llvm/Support/Path.h"
 
 #include <array>
-#include <chrono>
 #include <cmath>
 
 namespace tileweld {
@@ -25,7 +25,7 @@ enum Side : uint8_t { kDefault, kModel, kRandom, kSides };
 /// The median seconds of each side.
 using Times = std::vector<double>;
 
-/// Builds what a search asks for, and calls it all equally fast.
+/// Builds what the random search asks for, which no time influences.
 class BuildOnly : public CandidateEvaluator {
 public:
   explicit BuildOnly(CandidateEvaluator &builder) : builder(builder) {}
@@ -74,14 +74,14 @@ static llvm::Expected<Times> timeInTurns(CandidateEvaluator &evaluator,
 }
 
 static llvm::Error measure(const Subject &subject, llvm::StringRef path,
-                           const VersusOptions &options) {
+                           bool buildOnly, unsigned randomTrials) {
   auto evaluator = subject.createEvaluator();
   if (!evaluator)
     return evaluator.takeError();
-  if (options.buildOnly) {
+  if (buildOnly) {
     BuildOnly builder(**evaluator);
     return findWinner(subject.problem, builder, SearchKind::Random,
-                      options.randomTrials)
+                      randomTrials)
         .takeError();
   }
   std::array<Schedules, kSides> sides = {
@@ -91,7 +91,7 @@ static llvm::Error measure(const Subject &subject, llvm::StringRef path,
                               .moveInto(sides[kModel]))
     return error;
   if (llvm::Error error = findWinner(subject.problem, **evaluator,
-                                     SearchKind::Random, options.randomTrials)
+                                     SearchKind::Random, randomTrials)
                               .moveInto(sides[kRandom]))
     return error;
   llvm::Expected<Times> times = timeInTurns(**evaluator, sides);
@@ -121,24 +121,22 @@ static std::optional<Times> readTimes(llvm::StringRef path) {
   return times;
 }
 
-llvm::Error runVersus(llvm::ArrayRef<std::string> kernelPaths,
-                      const VersusOptions &options) {
-  auto end = std::chrono::steady_clock::now() +
-             std::chrono::duration<double>(options.seconds);
+llvm::Error runVersus(const MeasureOptions &options, unsigned randomTrials) {
   llvm::raw_ostream &os = llvm::outs();
   if (!options.buildOnly)
     os << "| Kernel | Default, us | `model`, us | `random`, us "
           "| `model`/`random` |\n|---|---|---|---|---|\n";
   std::array<double, kSides> logSums{};
   size_t done = 0;
-  for (const std::string &kernelPath : kernelPaths) {
+  for (const std::string &kernelPath : options.kernelPaths) {
     llvm::Expected<Subject> subject = Subject::load(kernelPath, options.folder);
     if (!subject)
       return subject.takeError();
-    std::string path = subject->getPath(
-        formatv(".versus-{0}.json", options.randomTrials).str());
-    if (!readTimes(path) && std::chrono::steady_clock::now() < end)
-      if (llvm::Error error = measure(*subject, path, options))
+    std::string path =
+        subject->getPath(formatv(".versus-{0}.json", randomTrials).str());
+    if (!readTimes(path) && options.hasTime())
+      if (llvm::Error error =
+              measure(*subject, path, options.buildOnly, randomTrials))
         return llvm::createFileError(kernelPath, std::move(error));
     std::optional<Times> times = readTimes(path);
     if (!times || options.buildOnly)
@@ -158,8 +156,9 @@ llvm::Error runVersus(llvm::ArrayRef<std::string> kernelPaths,
   if (done > 0)
     os << formatv(
         "| Geomean of {0} of {1} | {2:f1} | {3:f1} | {4:f1} | {5:f3} |\n", done,
-        kernelPaths.size(), getMean(kDefault) * 1e6, getMean(kModel) * 1e6,
-        getMean(kRandom) * 1e6, getMean(kModel) / getMean(kRandom));
+        options.kernelPaths.size(), getMean(kDefault) * 1e6,
+        getMean(kModel) * 1e6, getMean(kRandom) * 1e6,
+        getMean(kModel) / getMean(kRandom));
   return llvm::Error::success();
 }
 

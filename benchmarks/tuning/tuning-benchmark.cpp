@@ -1,14 +1,11 @@
 // How many trials each search needs. docs/tuning.md has the method.
 
-#include "Table.h"
-#include "Versus.h"
+#include "Steps.h"
 
 #include "tileweld/Driver/Tune.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-
-#include <chrono>
 
 using namespace tileweld;
 namespace cl = llvm::cl;
@@ -29,7 +26,7 @@ struct Flags {
               "Tune with `model` and with `random`, and time the winners"))};
   cl::opt<bool> buildOnly{"build-only", cl::cat(category),
                           cl::desc("Only compile, which needs no idle host")};
-  cl::list<std::string> paths{cl::Positional, cl::OneOrMore, cl::cat(category),
+  cl::list<std::string> paths{cl::Positional, cl::cat(category),
                               cl::desc("<kernel, folder or .txt list>...")};
   cl::opt<std::string> folder{
       "tables", cl::Required, cl::cat(category),
@@ -51,45 +48,29 @@ struct Flags {
       cl::desc("Tuners; NAME+warm has first tuned the other kernels")};
 };
 
-llvm::Error recordAll(std::vector<Table> &tables, const Flags &flags) {
-  auto start = std::chrono::steady_clock::now();
-  for (Table &table : tables) {
-    std::chrono::duration<double> spent =
-        std::chrono::steady_clock::now() - start;
-    llvm::Expected<bool> isDone =
-        record(table, flags.seconds - spent.count(), flags.buildOnly);
-    if (!isDone)
-      return llvm::createFileError(table.kernelPath, isDone.takeError());
-    llvm::outs() << table.kernelPath << ": " << table.getFamily().space.size()
-                 << " schedules, " << (*isDone ? "done\n" : "unfinished\n");
-  }
-  return llvm::Error::success();
-}
-
 llvm::Error run(const Flags &flags) {
   if (flags.runs == 0 || flags.schedules == 0)
     return llvm::createStringError("--runs and --schedules must be positive");
+  if (flags.paths.empty() != (flags.step == Step::Replay))
+    return llvm::createStringError(
+        "--record and --versus take kernels, and --replay takes none");
+  if (flags.step == Step::Replay) {
+    ReplayOptions options{flags.folder,
+                          flags.runs,
+                          flags.noise,
+                          {flags.searches.begin(), flags.searches.end()}};
+    if (options.searches.empty())
+      options.searches = {"model", "model+warm", "ga",
+                          "rl",    "rl+warm",    "random"};
+    return replay(options);
+  }
   llvm::Expected<std::vector<std::string>> kernels = findKernels(flags.paths);
   if (!kernels)
     return kernels.takeError();
-  if (flags.step == Step::Versus)
-    return runVersus(*kernels, {flags.folder, flags.randomTrials, flags.seconds,
-                                flags.buildOnly});
-  std::vector<Table> tables;
-  for (const std::string &kernel : *kernels) {
-    llvm::Expected<Table> table =
-        Table::open(kernel, flags.folder, flags.schedules);
-    if (!table)
-      return table.takeError();
-    tables.push_back(std::move(*table));
-  }
-  if (flags.step == Step::Record)
-    return recordAll(tables, flags);
-  ReplayOptions options{
-      flags.runs, flags.noise, {flags.searches.begin(), flags.searches.end()}};
-  if (options.searches.empty())
-    options.searches = {"model", "model+warm", "ga", "rl", "rl+warm", "random"};
-  return replay(tables, options);
+  MeasureOptions options{*kernels, flags.folder, flags.seconds,
+                         flags.buildOnly};
+  return flags.step == Step::Record ? record(options, flags.schedules)
+                                    : runVersus(options, flags.randomTrials);
 }
 
 } // namespace
