@@ -20,9 +20,15 @@ struct Stage {
 constexpr std::array<Stage, 3> kStages = {{{3, 1.2}, {4, 1.06}, {4, 1}}};
 
 constexpr unsigned kHeatRounds = 7;
-/// Equals win 12 of 15 pairs with a probability of 0.018.
-constexpr unsigned kDuelRounds = 15;
-constexpr unsigned kWinsNeeded = 12;
+
+/// A duel ends once the challenger has so many wins after so many rounds. The
+/// longer one finds the gains that are smaller than the noise of a sample.
+/// Equals pass the first with a probability of 0.004, the second with 0.018.
+struct DuelLength {
+  unsigned rounds;
+  unsigned wins;
+};
+constexpr std::array<DuelLength, 2> kDuelLengths = {{{15, 13}, {45, 30}}};
 constexpr double kMinGain = 0.02;
 
 struct Runner {
@@ -141,17 +147,34 @@ static std::vector<double> getPairedRatios(const Runner &a, const Runner &b) {
   return ratios;
 }
 
-/// `twin` is the baseline once more, which shows how far equals come apart.
-static bool isClearGain(const Runner &challenger, const Runner &baseline,
-                        const Runner &twin) {
-  std::vector<double> ratios = getPairedRatios(challenger, baseline);
-  auto wins = llvm::count_if(ratios, [](double ratio) { return ratio < 1; });
-  double gain = 1 - getQuantile(ratios, 0.5);
-  double noise =
-      std::abs(1 - getQuantile(getPairedRatios(twin, baseline), 0.5));
-  return wins >= kWinsNeeded && gain > std::max(kMinGain, noise) &&
-         getQuantile(challenger.samples, 0.5) <
-             getQuantile(baseline.samples, 0.5);
+/// How much of `b`'s time `a` saves in the median round.
+static double getGain(const Runner &a, const Runner &b) {
+  return 1 - getQuantile(getPairedRatios(a, b), 0.5);
+}
+
+/// `duel` is the baseline, the challenger, and the baseline once more, which
+/// shows how far equals come apart. Returns whether the challenger wins.
+static llvm::Expected<bool> runDuel(CandidateEvaluator &evaluator,
+                                    llvm::MutableArrayRef<Runner> duel,
+                                    Random &random) {
+  const Runner &baseline = duel[0];
+  const Runner &challenger = duel[1];
+  for (DuelLength length : kDuelLengths) {
+    if (llvm::Error error =
+            runRounds(evaluator, duel, length.rounds - baseline.samples.size(),
+                      kFinalSampleSeconds, random))
+      return error;
+    if (challenger.failure || getGain(challenger, baseline) <= kMinGain)
+      return false;
+    auto wins = llvm::count_if(getPairedRatios(challenger, baseline),
+                               [](double ratio) { return ratio < 1; });
+    if (wins >= length.wins &&
+        getGain(challenger, baseline) > std::abs(getGain(duel[2], baseline)) &&
+        getQuantile(challenger.samples, 0.5) <
+            getQuantile(baseline.samples, 0.5))
+      return true;
+  }
+  return false;
 }
 
 /// The fastest of `finalists` that does not fail.
@@ -190,16 +213,19 @@ llvm::Expected<Verdict> holdFinal(CandidateEvaluator &evaluator,
     return error;
 
   std::vector<Runner> duel(1, Runner(baseline));
+  bool hasWon = false;
   if (pick)
     duel.insert(duel.end(), {Runner(finalists[*pick]), Runner(baseline)});
   if (llvm::Error error =
-          runRounds(evaluator, duel, kDuelRounds, kFinalSampleSeconds, random))
+          pick ? runDuel(evaluator, duel, random).moveInto(hasWon)
+               : runRounds(evaluator, duel, kDuelLengths.front().rounds,
+                           kFinalSampleSeconds, random))
     return error;
   verdict.baseline = verdict.best = MedianTime::fromSamples(duel[0].samples);
   if (!pick)
     return verdict;
   verdict.failures[*pick] = duel[1].failure;
-  if (!duel[1].failure && isClearGain(duel[1], duel[0], duel[2])) {
+  if (hasWon) {
     verdict.winner = pick;
     verdict.best = MedianTime::fromSamples(duel[1].samples);
   }

@@ -73,6 +73,10 @@ TEST(Final, AcceptsAClearGain) {
   EXPECT_GE(countAccepted({{"1.0"}, {"0.85"}}, 0.05), 195U);
 }
 
+TEST(Final, UsuallyAcceptsAGainBelowTheNoiseOfOneSample) {
+  EXPECT_GE(countAccepted({{"0.93"}}, 0.08), 140U);
+}
+
 TEST(Tuner, FindsAFastScheduleWithinItsTrials) {
   TuningProblem problem = makeProblem();
   TableEvaluator evaluator(0.02);

@@ -20,7 +20,7 @@ using Announce = std::function<void(std::optional<size_t>, bool)>;
 // As in a live run, whose rules judge the samples when they are imported.
 constexpr int kRounds = 7;
 constexpr double kRoundSeconds = 1.5e-3;
-constexpr int kDuelRounds = 15;
+constexpr int kDuelRounds = 45;
 constexpr double kDuelSeconds = 6e-3;
 
 bool isPlainName(const Json &name) {

@@ -33,7 +33,7 @@ public:
   /// Whether another batch and the final still fit. To be asked before each.
   bool allowsBatch(unsigned trialsDone) {
     // The final takes about twice a batch's samples, and longer ones.
-    constexpr double kFinalSeconds = 0.7;
+    constexpr double kFinalSeconds = 1;
     Deadline now = fromNow(0);
     double needed =
         batchStart ? 2 * (now - *batchStart).count() + kFinalSeconds : 0;
