@@ -47,6 +47,7 @@ class Page(HTMLParser):
 
 page = Page(Path("report.html").read_text())
 assert NAME in page.texts and f"lists/../{kernel}" in page.texts
+assert any(text.endswith("1 thread, warm cache, strict numerics") for text in page.texts)
 assert not {"script", "img", "link"} & set(page.tags) and page.tags.count("circle") == 8
 
 # A terminal gets a bar.
@@ -91,6 +92,7 @@ for words, cause in [
     ([kernel, "--cache=hot"], "warm or cold"),
     ([kernel, "--akg-dim=0 0 8"], "groups of"),
     ([kernel, f"--akg-repository={kernel}"], "not JSON"),
+    ([kernel, "--akg-repository=rows.json"], "is a JSON object"),
     ([kernel, f"--db={kernel}"], "both an output and"),
     ([kernel, "--db=same", "--json=./same"], "both an output and"),
     ([kernel, "--report=missing/report.html"], "cannot be written"),

@@ -54,6 +54,8 @@ llvm::StringRef getName(KernelStatus status);
 
 struct KernelOutcome {
   std::string path;
+  /// Empty if the file could not be loaded.
+  RecordKey key;
   KernelStatus status = KernelStatus::Unfinished;
   std::optional<Winner> winner;
   /// Those that led to the winner, in order.

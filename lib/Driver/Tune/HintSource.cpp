@@ -28,8 +28,13 @@ static llvm::Expected<llvm::json::Value> readJson(llvm::StringRef path) {
 llvm::Error HintSource::load(const TuneJob &job) {
   if (!job.akgDim.empty())
     return parseAkgDim(job.akgDim).moveInto(given);
-  if (!job.akgRepositoryPath.empty())
-    return readJson(job.akgRepositoryPath).moveInto(repository);
+  if (job.akgRepositoryPath.empty())
+    return llvm::Error::success();
+  if (llvm::Error error = readJson(job.akgRepositoryPath).moveInto(repository))
+    return error;
+  if (!repository.getAsObject())
+    return llvm::createStringError(job.akgRepositoryPath +
+                                   ": a tiling repository is a JSON object");
   return llvm::Error::success();
 }
 

@@ -2,6 +2,8 @@
 
 #include "Subprocess.h"
 
+#include "tileweld/Driver/ProcessState.h"
+
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Path.h"
 
@@ -26,7 +28,8 @@ static int openLockFile(llvm::StringRef name) {
 
 static bool lockBy(int file, int mode, Deadline deadline) {
   while (::flock(file, mode | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK || fromNow(0) > deadline)
+    if (errno != EWOULDBLOCK || fromNow(0) > deadline ||
+        isLockedByStoppedProcess(file))
       return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }

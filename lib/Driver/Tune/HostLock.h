@@ -6,8 +6,8 @@
 namespace tileweld {
 
 /// A lock on a file in the temporary folder: shared for work, exclusive for
-/// timing. It only makes timings steadier, so where it cannot be had, or a
-/// stopped process holds it for minutes, tuning goes on without it.
+/// timing. It only makes timings steadier, so where it cannot be had, or its
+/// holder is stopped or keeps it for minutes, tuning goes on without it.
 class HostLock {
 public:
   HostLock();

@@ -26,6 +26,7 @@ table { border-collapse: collapse; width: 100% }
 th { text-align: left; white-space: nowrap }
 th, td { padding: .5rem .6rem; border-bottom: 1px solid var(--rule); vertical-align: top }
 td:first-child { overflow-wrap: anywhere; min-width: 14rem }
+td:nth-child(2) { white-space: nowrap }
 .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 small, summary { color: var(--dim) }
 pre { white-space: pre-wrap; overflow-wrap: anywhere; font-size: 12px; margin: .3rem 0 }
@@ -33,6 +34,7 @@ svg { display: block }
 .default { fill: var(--dim) } .tuned { fill: var(--good) } .failed { fill: var(--bad); color: var(--bad) }
 .mark { stroke: currentColor; fill: none } .best { stroke: var(--good); stroke-width: 2; fill: none }
 .guide { stroke: var(--dim); stroke-dasharray: 3 3; fill: none }
+.roof { stroke: currentColor; stroke-dasharray: 3 2; fill: none }
 </style>
 <h1>Tileweld tuning report</h1>
 )html";
@@ -80,7 +82,7 @@ static void drawTimes(const Winner &winner, llvm::raw_ostream &os) {
   beginPicture("default and tuned time", os);
   drawBar("default", 6, winner.defaultTime);
   drawBar("tuned", 24, winner.bestTime);
-  os << formatv(R"(<path class="guide" d="M{0:f1} 0v44"/></svg>)",
+  os << formatv(R"(<path class="roof" d="M{0:f1} 0v44"/></svg>)",
                 winner.streamSeconds * scale);
 }
 
@@ -169,9 +171,27 @@ static void writeFailures(llvm::ArrayRef<KernelOutcome> outcomes,
          << "\n";
 }
 
+/// All kernels of a run share these.
+static void writeConditions(llvm::ArrayRef<KernelOutcome> outcomes,
+                            llvm::raw_ostream &os) {
+  const auto *loaded =
+      llvm::find_if(outcomes, [](const KernelOutcome &outcome) {
+        return !outcome.key.target.empty();
+      });
+  if (loaded == outcomes.end())
+    return;
+  const RecordKey &key = loaded->key;
+  os << formatv("<br><small>Target {0}, {1} thread{2}, {3} cache, {4}</small>",
+                escape(key.target), key.threads, key.threads == 1 ? "" : "s",
+                key.coldCache ? "cold" : "warm",
+                key.fastMath ? "fast math" : "strict numerics");
+}
+
 void writeHtmlReport(llvm::ArrayRef<KernelOutcome> outcomes,
                      llvm::raw_ostream &os) {
-  os << kHead << "<p>" << escape(summarize(outcomes)) << "\n" << kTableHead;
+  os << kHead << "<p>" << escape(summarize(outcomes));
+  writeConditions(outcomes, os);
+  os << "\n" << kTableHead;
   for (const KernelOutcome &outcome : outcomes)
     writeRow(outcome, os);
   os << kLegend;

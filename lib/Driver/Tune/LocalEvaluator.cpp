@@ -7,8 +7,10 @@
 #include "Subprocess.h"
 #include "TestData.h"
 
+#include "tileweld/Driver/ProcessState.h"
 #include "tileweld/Tuning/Passes.h"
 
+#include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -22,19 +24,21 @@ using llvm::json::Object;
 constexpr int kProtocolVersion = 1;
 /// For requests that run no candidate's code.
 constexpr double kSetUpTimeoutSeconds = 600;
+constexpr double kMaxShareSpentWaiting = 0.25;
 
 class Evaluator final : public LocalEvaluator {
 public:
   Evaluator(mlir::ModuleOp module, EvaluatorOptions given,
             TargetDescription description)
       : options(std::move(given)), target(std::move(description)),
-        builder(module, options, target) {}
+        builder(module, options, target), context(module.getContext()) {}
 
   llvm::Error fillTestData(mlir::func::FuncOp kernel) {
     lock.beginWork();
     return data.fill(kernel, options);
   }
   llvm::Error prepare(llvm::ArrayRef<Schedules> candidates) override {
+    warnIfCrowded();
     lock.beginWork();
     return builder.build(candidates);
   }
@@ -48,6 +52,7 @@ public:
 private:
   llvm::Expected<double> ask(Object request, double timeoutSeconds);
   llvm::Error startWorker();
+  void warnIfCrowded();
   llvm::Expected<double> checkAndTime(Build &build, double seconds);
   std::string getCommand(const Schedules &candidate) const;
 
@@ -59,6 +64,8 @@ private:
   /// Its manifest tells a new worker the arguments.
   std::string lastLibraryPath;
   std::unique_ptr<Subprocess> worker;
+  mlir::MLIRContext *context;
+  bool hasWarnedOfCrowding = false;
 };
 
 } // namespace
@@ -124,6 +131,23 @@ llvm::Error Evaluator::startWorker() {
   worker.reset();
   return llvm::createStringError("cannot start tileweld-run: " +
                                  llvm::toString(started.takeError()));
+}
+
+/// Racing cancels what slows all candidates alike. But a call on several
+/// threads lasts until the last has had a core, so a crowded host favours
+/// serial code.
+void Evaluator::warnIfCrowded() {
+  if (!worker || target.isGPU() || target.threads == 1 || hasWarnedOfCrowding)
+    return;
+  double share = getShareSpentWaiting(worker->getId());
+  if (share <= kMaxShareSpentWaiting)
+    return;
+  hasWarnedOfCrowding = true;
+  mlir::emitWarning(mlir::UnknownLoc::get(context)) << llvm::formatv(
+      "the kernel's threads waited for a core {0:P0} of the time, so the "
+      "winner may not suit an idle host; retune with less else running, or "
+      "for fewer threads",
+      share);
 }
 
 llvm::Expected<double> Evaluator::checkAndTime(Build &build, double seconds) {

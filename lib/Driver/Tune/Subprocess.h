@@ -43,6 +43,7 @@ public:
   /// Kills the child and its children unless it has ended. Returns how it ended
   /// in words; nothing for success.
   std::string finish();
+  pid_t getId() const { return pid; }
 
 private:
   Subprocess(pid_t pid, int socket) : pid(pid), socket(socket) {}

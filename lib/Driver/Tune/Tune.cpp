@@ -92,6 +92,7 @@ llvm::Error Session::enlist(KernelOutcome &outcome) {
   Task task;
   if (llvm::Error error = (*kernel)->getKey().moveInto(task.key))
     return error;
+  outcome.key = task.key;
   if (llvm::Error error =
           (*kernel)->estimateSeconds().moveInto(task.estimateSeconds))
     return error;
@@ -171,7 +172,7 @@ llvm::Expected<TuningProblem> Session::setUp(LoadedKernel &kernel,
     kernel.warnings += outcome.path + ": warning: AKG's hint is not used: " +
                        llvm::toString(hint.takeError()) + "\n";
   if (!kernel.warnings.empty())
-    listener.onDiagnostic(kernel.warnings);
+    listener.onDiagnostic(std::exchange(kernel.warnings, ""));
   return problem;
 }
 
@@ -201,6 +202,8 @@ llvm::Error Session::tuneTask(const Task &task) {
     return journal.isBroken()
                ? result.takeError()
                : (*kernel)->explain(blameDefault(result.takeError()));
+  if (!(*kernel)->warnings.empty())
+    listener.onDiagnostic((*kernel)->warnings);
   llvm::append_range(outcome.failures, result->failures);
   // "No gain" would keep the next run from giving the kernel its due.
   if (!result->hasGain && result->wasStopped &&
