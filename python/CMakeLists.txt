@@ -27,6 +27,17 @@ set_target_properties(TileweldPython PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} PYTHON ${Python_EXECUTABLE})
 add_dependencies(TileweldPython tileweld-compile)
 
+if(SKBUILD)
+  file(GLOB tools RELATIVE ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/tools/tileweld-*)
+  install(TARGETS TileweldPython ${tools} LIBRARY DESTINATION tileweld RUNTIME DESTINATION tileweld/bin)
+  # Kernels ask for it by this name, which auditwheel would change.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libgomp.so.1
+    OUTPUT_VARIABLE openmp OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(REAL_PATH ${openmp} openmp)
+  install(FILES ${openmp} DESTINATION tileweld/lib RENAME libgomp.so.1)
+  return()
+endif()
+
 function(link_into_package path)
   cmake_path(GET path FILENAME name)
   file(RELATIVE_PATH relative ${package} ${path})

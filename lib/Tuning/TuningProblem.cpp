@@ -27,13 +27,29 @@ static std::vector<std::string> getFamilyKey(const ScheduleSpace &space) {
   return key;
 }
 
+/// Each of `searched` is `NAME`, or `NAME=V:V...` for only those values. The
+/// default stays in any case, since all is measured against it.
+static bool isSearched(llvm::ArrayRef<std::string> searched,
+                       llvm::StringRef knob, int64_t value) {
+  return searched.empty() || llvm::any_of(searched, [&](llvm::StringRef entry) {
+           auto [name, values] = entry.split('=');
+           return name == knob &&
+                  (name == entry || llvm::is_contained(llvm::split(values, ':'),
+                                                       std::to_string(value)));
+         });
+}
+
 static SearchSpace createSearchSpace(std::shared_ptr<ScheduleSpace> space,
                                      llvm::ArrayRef<std::string> searched) {
   std::vector<Knob> knobs = space->getKnobs().vec();
   SchedulePoint point = space->getDefaultPoint();
-  for (auto [knob, position] : llvm::zip_equal(knobs, point))
-    if (!searched.empty() && !llvm::is_contained(searched, knob.name))
-      knob.values.assign(1, knob.values[std::exchange(position, 0)]);
+  for (auto [knob, position] : llvm::zip_equal(knobs, point)) {
+    int64_t usual = knob.values[position];
+    llvm::erase_if(knob.values, [&](int64_t value) {
+      return value != usual && !isSearched(searched, knob.name, value);
+    });
+    position = llvm::find(knob.values, usual) - knob.values.begin();
+  }
   auto describe =
       [space = std::move(space)](
           const KnobSettings &settings) -> std::optional<Candidate> {
@@ -77,8 +93,8 @@ static void warnOfUnknownKnobs(mlir::func::FuncOp kernel,
   for (const Family &family : problem.families)
     for (const Knob &knob : family.space.getKnobs())
       known.insert(knob.name);
-  for (const std::string &name : searched)
-    if (!known.contains(name))
+  for (llvm::StringRef entry : searched)
+    if (llvm::StringRef name = entry.split('=').first; !known.contains(name))
       mlir::emitWarning(kernel.getLoc())
           << "the kernel has no knob named '" << name << "', only "
           << llvm::join(known, ", ");

@@ -12,7 +12,7 @@ from typing import Any
 from . import _cache, _native
 from ._arrays import allocate
 from ._source import KernelText, Source
-from ._tools import StrPath, find_tool, run_tool, spell_database, spell_flags
+from ._tools import StrPath, find_tool, provide_openmp, run_tool, spell_database, spell_flags
 
 
 class CompiledKernel(_native.Launcher):
@@ -26,6 +26,7 @@ class CompiledKernel(_native.Launcher):
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).absolute()
         self._origin: tuple[KernelText, list[str]] | None = None
+        provide_openmp()
         super().__init__(os.fsencode(self.path), allocate)
 
     @functools.cached_property

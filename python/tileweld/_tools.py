@@ -4,8 +4,13 @@ The compiler works in a process of its own, so its LLVM never meets that of PyTo
 and takes over none of Python's signal handlers.
 """
 
+import ctypes
+import ctypes.util
+import functools
 import os
+import signal
 import subprocess
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -13,9 +18,36 @@ from ._errors import CompileError
 
 StrPath = str | os.PathLike[str]
 
+_OPENMP = "libgomp.so.1"
+
 
 def find_tool(name: str) -> Path:
     return Path(__file__).parent / "bin" / name
+
+
+@functools.cache
+def provide_openmp() -> dict[str, str]:
+    """Loads a wheel's own OpenMP runtime if the system has none. Returns the variables that the tools then need."""
+    bundled = Path(__file__).parent / "lib" / _OPENMP
+    if not bundled.exists():
+        return {}
+    try:
+        ctypes.CDLL(_OPENMP)
+    except OSError:
+        ctypes.CDLL(str(bundled))
+    else:
+        # It may be PyTorch's, which only this process finds.
+        if ctypes.util.find_library("gomp"):
+            return {}
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(bundled.parent)]))}
+
+
+def launch() -> None:
+    """Each command that the package installs is this function under the tool's name."""
+    tool = find_tool(Path(sys.argv[0]).name)
+    # Python ignores this signal, and so would the tool.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execve(tool, [str(tool), *sys.argv[1:]], os.environ | provide_openmp())
 
 
 def spell_flags(values: Mapping[str, object]) -> list[str]:
@@ -38,7 +70,8 @@ def run_tool(
     name: str, arguments: Sequence[StrPath], *, shown: Mapping[Path, str] = {}, accept: Collection[int] = (0,)
 ) -> tuple[str, str]:
     """Returns the standard output and error, in which each path of `shown` is replaced by its name."""
-    done = subprocess.run([find_tool(name), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
+    environment = os.environ | provide_openmp()
+    done = subprocess.run([find_tool(name), *arguments], stdin=subprocess.DEVNULL, capture_output=True, env=environment)
     output, errors = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
     for path, label in shown.items():
         output, errors = output.replace(str(path), label), errors.replace(str(path), label)

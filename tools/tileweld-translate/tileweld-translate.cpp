@@ -1,8 +1,9 @@
-// Prints a kernel file as `tw` IR.
+// Prints a kernel file as `tw` IR, or a compiled kernel as assembly.
 
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Driver/Diagnostics.h"
 #include "tileweld/Runtime/Files.h"
+#include "tileweld/Target/Disassemble.h"
 #include "tileweld/Version.h"
 
 #include "llvm/Support/CommandLine.h"
@@ -18,13 +19,15 @@ namespace {
 
 struct Flags {
   cl::OptionCategory category{"Options"};
-  cl::opt<bool> importJSON{"import-json", cl::Required, cl::cat(category),
+  cl::opt<bool> importJSON{"import-json", cl::cat(category),
                            cl::desc("Translate kernel JSON to tw IR")};
+  cl::opt<bool> disassemble{"disassemble", cl::cat(category),
+                            cl::desc("List a compiled kernel's machine code")};
   cl::opt<std::string> input{cl::Positional, cl::init("-"), cl::cat(category),
                              cl::desc("<kernel file>")};
   cl::opt<std::string> output{"o", cl::init("-"), cl::cat(category),
                               cl::value_desc("file"),
-                              cl::desc("Where to write the IR")};
+                              cl::desc("Where to write the text")};
 };
 
 Status write(const Flags &flags, std::string_view text) {
@@ -41,6 +44,35 @@ Status write(const Flags &flags, std::string_view text) {
   });
 }
 
+std::optional<std::string> printIR(const std::string &path) {
+  std::unique_ptr<mlir::MLIRContext> context = createContext();
+  mlir::ScopedDiagnosticHandler handler(
+      context.get(), [&](mlir::Diagnostic &diagnostic) {
+        printDiagnostic(diagnostic, path, llvm::errs());
+      });
+  mlir::OwningOpRef<mlir::ModuleOp> module = loadKernel(path, *context);
+  if (!module)
+    return std::nullopt;
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream, mlir::OpPrintingFlags()
+                            .assumeVerified()
+                            .enableDebugInfo()
+                            .useLocalScope());
+  stream << "\n";
+  return text;
+}
+
+std::optional<std::string> printAssembly(const std::string &path) {
+  llvm::Expected<std::string> text = disassemble(path);
+  if (text)
+    return *text;
+  llvm::errs() << path << ": error: " << llvm::toString(text.takeError())
+               << "\n";
+  return std::nullopt;
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -51,26 +83,19 @@ int main(int argc, char **argv) {
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter(
       [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
-  cl::ParseCommandLineOptions(argc, argv, "Prints a kernel file as tw IR\n");
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Prints a kernel as tw IR or assembly\n");
 
   std::string path = flags.input == "-" ? "/dev/stdin" : flags.input.getValue();
-  std::unique_ptr<mlir::MLIRContext> context = createContext();
-  mlir::ScopedDiagnosticHandler handler(
-      context.get(), [&](mlir::Diagnostic &diagnostic) {
-        printDiagnostic(diagnostic, path, llvm::errs());
-      });
-  mlir::OwningOpRef<mlir::ModuleOp> module = loadKernel(path, *context);
-  if (!module)
+  if (flags.importJSON == flags.disassemble) {
+    llvm::errs() << "give either --import-json or --disassemble\n";
     return 1;
-
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module->print(stream, mlir::OpPrintingFlags()
-                            .assumeVerified()
-                            .enableDebugInfo()
-                            .useLocalScope());
-  stream << "\n";
-  Status written = write(flags, text);
+  }
+  std::optional<std::string> text =
+      flags.importJSON ? printIR(path) : printAssembly(path);
+  if (!text)
+    return 1;
+  Status written = write(flags, *text);
   if (!written)
     llvm::errs() << written.fault().message << "\n";
   return written ? 0 : 1;

@@ -96,10 +96,10 @@ class Index(Tensor):
         value = evaluate(self.expression, count)
         return (value if isinstance(value, Tensor) else self.graph.full((), value, "int64")).node
 
-    __add__, __radd__ = _keep_affine("add"), _keep_affine("add", True)  # type: ignore[assignment]
-    __sub__, __rsub__ = _keep_affine("sub"), _keep_affine("sub", True)  # type: ignore[assignment]
-    __mul__, __rmul__ = _keep_affine("mul"), _keep_affine("mul", True)  # type: ignore[assignment]
-    __floordiv__, __mod__ = _keep_affine("floordiv"), _keep_affine("mod")  # type: ignore[assignment]
+    __add__, __radd__ = _keep_affine("add"), _keep_affine("add", True)
+    __sub__, __rsub__ = _keep_affine("sub"), _keep_affine("sub", True)
+    __mul__, __rmul__ = _keep_affine("mul"), _keep_affine("mul", True)
+    __floordiv__, __mod__ = _keep_affine("floordiv"), _keep_affine("mod")
 
     def __neg__(self) -> Index:
         return Index(-self.expression, self.axes)
@@ -157,7 +157,7 @@ def _read_affine(x: Tensor, indices: Sequence[Index]) -> Tensor:
 
 def reduce_axis(extent: Size) -> Tensor:
     """An index from 0 to `extent - 1`, which a formula gives as the `axis` of a sum or another reduction."""
-    return Index.along(_Axis(*as_shape([extent]), is_reduced=True))
+    return Index.along(_Axis(as_shape([extent])[0], is_reduced=True))
 
 
 def compute(shape: Sequence[Size], formula: Callable[..., Operand]) -> Tensor:

@@ -22,7 +22,9 @@ def _dropout(x: Any, p: float, train: bool | None) -> Any:
     """Draws what eager dropout does. The mask does not wait for `x`, so it splits no kernel."""
     if x.device.type != "cpu" or train is False or not 0 < p < 1:
         return NotImplemented
-    mask = aten.bernoulli.p(torch.empty_like(x, dtype=torch.bool), 1 - p)
+    order = x.dim_order()
+    drawn = aten.bernoulli.p(torch.empty([x.shape[axis] for axis in order], dtype=torch.bool, device=x.device), 1 - p)
+    mask = drawn.permute([order.index(axis) for axis in range(x.ndim)])
     return x * mask * (1 / (1 - p)), mask
 
 

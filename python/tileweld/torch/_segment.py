@@ -144,7 +144,8 @@ class Segment:
             self._adapt(layout.show)
         shape = sizes.convert_shape(example.shape)
         self._stored[node] = layout.declare(self.graph, node.name, shape, example.dtype)
-        return layout.read(self._stored[node], shape)
+        with self.graph.at(node.name):
+            return layout.read(self._stored[node], shape)
 
     def _update(self, node: Node) -> None:
         target, source = map(self._importer.get, node.args[:2])
@@ -158,7 +159,8 @@ class Segment:
         layout = find_permutation(example, sizes)
         if layout is not None and layout.repeated:
             raise Unsupported(f"{node.name} has to repeat its elements in memory")
-        self.graph.output(value.transpose(layout.order) if layout else value, node.name)
+        with self.graph.at(node.name):
+            self.graph.output(value.transpose(layout.order) if layout else value, node.name)
         strides = sizes.convert_shape(example.stride())
         # The strides may hold symbols that no type does.
         for stride in strides:
@@ -168,8 +170,9 @@ class Segment:
     def _report_faults(self) -> None:
         if not self._importer.faults:
             return
-        code = self.graph.full((), 0, "int32")
-        for number, (_, happens) in reversed(list(enumerate(self._importer.faults, 1))):
-            code = ops.where(ops.any(happens), number, code)
+        with self.graph.at("the checks of indices and divisors"):
+            code = self.graph.full((), 0, "int32")
+            for number, (_, happens) in reversed(list(enumerate(self._importer.faults, 1))):
+                code = ops.where(ops.any(happens), number, code)
         self.graph.output(code, "fault")
         self.launch.errors = [error for error, _ in self._importer.faults]
