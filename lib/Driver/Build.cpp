@@ -1,12 +1,16 @@
 // The stages between a loaded kernel and its artifacts.
 
+#include "Constants.h"
+#include "FusionFacts.h"
 #include "Launches.h"
 
-#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Driver/Pipelines.h"
 #include "tileweld/Schedule/TargetDescription.h"
 #include "tileweld/Target/Library.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -61,11 +65,13 @@ void describeBuild(Manifest &manifest, ModuleOp module,
   for (FusionOp fusion : getFusions(module)) {
     llvm::raw_string_ostream text(manifest.schedules.emplace_back());
     text << Attribute(fusion.getScheduleAttr());
+    manifest.fusions.push_back(describeFusion(fusion));
   }
 }
 
 FailureOr<Artifacts> buildForGPU(ModuleOp module, Manifest manifest,
-                                 const CompileOptions &options) {
+                                 const CompileOptions &options,
+                                 const EntryOptions &entry) {
   Location location = getKernel(module).getLoc();
   if (options.emulate) {
     auto host = TargetDescription::lookup("native");
@@ -77,15 +83,138 @@ FailureOr<Artifacts> buildForGPU(ModuleOp module, Manifest manifest,
   if (failed(runPipeline(module, options, buildEmissionPipeline)))
     return failure();
   llvm::Expected<Artifacts> artifacts =
-      buildGPULibrary(module, std::move(manifest), launches);
+      buildGPULibrary(module, std::move(manifest), launches, entry);
   if (!artifacts)
     return emitError(location, llvm::toString(artifacts.takeError()));
   return std::move(*artifacts);
 }
 
+/// Schedules the fusions and cuts them into tasks.
+FailureOr<Manifest> lowerToTasks(ModuleOp module,
+                                 const CompileOptions &options) {
+  auto target = TargetDescription::lookup(options.target, options.threads);
+  if (!target)
+    return emitError(getKernel(module).getLoc(),
+                     llvm::toString(target.takeError()));
+  if (failed(runPipeline(module, options, buildSchedulePipeline)))
+    return failure();
+  Manifest manifest = describeKernel(getKernel(module));
+  describeBuild(manifest, module, *target, options);
+
+  getKernel(module).setSymName(kKernelSymbol);
+  numberFusions(getKernel(module));
+  if (failed(runPipeline(module, options, buildTaskPipeline)))
+    return failure();
+  manifest.workspaceBytes =
+      toSizeExpr(getKernel(module)
+                     ->getAttrOfType<AffineMapAttr>(kWorkspaceBytesAttr)
+                     .getValue()
+                     .getResult(0));
+  return manifest;
+}
+
+/// `build` is `buildLibrary` or `buildObject`.
+FailureOr<Artifacts> buildForCPU(ModuleOp module, Manifest manifest,
+                                 const CompileOptions &options,
+                                 const EntryOptions &entry,
+                                 decltype(buildObject) &build) {
+  Location location = getKernel(module).getLoc();
+  bool isParallel = getKernel(module)->hasAttr(kParallelAttr);
+  if (failed(runPipeline(module, options, buildEmissionPipeline)))
+    return failure();
+  llvm::Expected<std::string> code = build(module, manifest, isParallel, entry);
+  if (!code)
+    return emitError(location, llvm::toString(code.takeError()));
+  return Artifacts{std::move(manifest), std::move(*code)};
+}
+
+FailureOr<Artifacts> buildMain(ModuleOp module, Manifest manifest,
+                               const CompileOptions &options,
+                               EntryOptions entry = {}) {
+  if (manifest.isForGPU())
+    return buildForGPU(module, std::move(manifest), options, entry);
+  if (manifest.fusions.size() > 1)
+    entry.taskFusions = getTaskFusions(getKernel(module));
+  return buildForCPU(module, std::move(manifest), options, entry, buildLibrary);
+}
+
+/// Gives a library for this host if it `runsNow`, else an object file to link
+/// with the kernel that `main` describes.
+FailureOr<Artifacts> buildPreparation(ModuleOp module, const Manifest &main,
+                                      const WeightsLayout &layout,
+                                      CompileOptions options, bool runsNow) {
+  if (runsNow || main.isForGPU()) {
+    options.target = "native";
+    options.emulate = false;
+  }
+  FailureOr<Manifest> manifest = lowerToTasks(module, options);
+  if (failed(manifest))
+    return failure();
+  manifest->entry = main.entry + "_prepare";
+  FailureOr<Artifacts> built =
+      buildForCPU(module, std::move(*manifest), options, {layout, {}, {}},
+                  runsNow ? buildLibrary : buildObject);
+  if (succeeded(built))
+    packArguments(built->manifest, layout);
+  return built;
+}
+
+FailureOr<Artifacts> buildWithWeights(ModuleOp module, Manifest manifest,
+                                      ModuleOp preparation,
+                                      const CompileOptions &options,
+                                      ArrayRef<Tensor> constants) {
+  WeightsLayout layout = planWeights(getKernel(preparation));
+  Location location = getKernel(preparation).getLoc();
+  FailureOr<Artifacts> prepare = buildPreparation(preparation, manifest, layout,
+                                                  options, !constants.empty());
+  if (failed(prepare))
+    return failure();
+
+  EntryOptions entry;
+  std::shared_ptr<const Tensor> weights;
+  if (constants.empty()) {
+    entry.preparation = std::move(prepare->library);
+    manifest.preparation = {prepare->manifest.entry,
+                            prepare->manifest.arguments,
+                            prepare->manifest.workspaceBytes.value};
+  } else {
+    llvm::Expected<Tensor> computed =
+        computeWeights(prepare->library, prepare->manifest, constants);
+    if (!computed)
+      return emitError(location, llvm::toString(computed.takeError()));
+    weights = std::make_shared<Tensor>(std::move(*computed));
+    manifest.hasWeightsFile = true;
+  }
+
+  layout.position = manifest.getNumInputs() - layout.offsets.size();
+  layout.isOutput = false;
+  entry.weights = layout;
+  FailureOr<Artifacts> built =
+      buildMain(module, std::move(manifest), options, std::move(entry));
+  if (succeeded(built)) {
+    packArguments(built->manifest, layout);
+    built->weights = std::move(weights);
+  }
+  return built;
+}
+
+LogicalResult checkDisabled(const CompileOptions &options, Location location) {
+  constexpr llvm::StringLiteral kOptimizations[] = {
+      "layout", "fold-scales", "cse", "pack-constants", "fold-constants"};
+  for (const std::string &name : options.disabled)
+    if (!llvm::is_contained(kOptimizations, name))
+      return emitError(location)
+             << "--disable: there is no optimisation '" << name
+             << "'; choose from " << llvm::join(ArrayRef(kOptimizations), ", ");
+  return success();
+}
+
 } // namespace
 
 LogicalResult prepareKernel(ModuleOp module, const CompileOptions &options) {
+  if (failed(checkDisabled(options, getKernel(module).getLoc())) ||
+      failed(markConstants(getKernel(module), options.constants)))
+    return failure();
   if (getFusions(module).empty())
     return runPipeline(module, options, buildFusionPipeline);
   auto isUnwritten = [&](OpOperand &use) {
@@ -123,39 +252,25 @@ Manifest describeKernel(func::FuncOp kernel) {
   if (auto symbols = kernel->getAttrOfType<ArrayAttr>(kSymbolsAttr))
     for (StringRef name : symbols.getAsValueRange<StringAttr>())
       manifest.symbols.push_back(name.str());
+  if (auto assumed = kernel->getAttrOfType<AffineMapAttr>(kAssumesAttr))
+    for (AffineExpr size : assumed.getValue().getResults())
+      manifest.assumptions.push_back(toSizeExpr(size));
   return manifest;
 }
 
-FailureOr<Artifacts> buildKernel(ModuleOp module,
-                                 const CompileOptions &options) {
-  Location location = getKernel(module).getLoc();
-  auto target = TargetDescription::lookup(options.target, options.threads);
-  if (!target)
-    return emitError(location, llvm::toString(target.takeError()));
-  if (failed(runPipeline(module, options, buildSchedulePipeline)))
+FailureOr<Artifacts> buildKernel(ModuleOp module, const CompileOptions &options,
+                                 ArrayRef<Tensor> constants) {
+  OwningOpRef<ModuleOp> preparation = detachPreparation(module);
+  if (!preparation && !constants.empty())
+    return emitError(getKernel(module).getLoc(),
+                     "the kernel has no constant inputs to make weights of");
+  FailureOr<Manifest> manifest = lowerToTasks(module, options);
+  if (failed(manifest))
     return failure();
-  Manifest manifest = describeKernel(getKernel(module));
-  describeBuild(manifest, module, *target, options);
-
-  getKernel(module).setSymName(kKernelSymbol);
-  if (failed(runPipeline(module, options, buildTaskPipeline)))
-    return failure();
-  func::FuncOp kernel = getKernel(module);
-  bool isParallel = kernel->hasAttr(kParallelAttr);
-  manifest.workspaceBytes =
-      toSizeExpr(kernel->getAttrOfType<AffineMapAttr>(kWorkspaceBytesAttr)
-                     .getValue()
-                     .getResult(0));
-  if (target->isGPU())
-    return buildForGPU(module, std::move(manifest), options);
-
-  if (failed(runPipeline(module, options, buildEmissionPipeline)))
-    return failure();
-  llvm::Expected<std::string> library =
-      buildLibrary(module, manifest, isParallel);
-  if (!library)
-    return emitError(location, llvm::toString(library.takeError()));
-  return Artifacts{std::move(manifest), std::move(*library)};
+  if (!preparation)
+    return buildMain(module, std::move(*manifest), options);
+  return buildWithWeights(module, std::move(*manifest), *preparation, options,
+                          constants);
 }
 
 } // namespace tileweld

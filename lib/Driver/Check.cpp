@@ -94,6 +94,10 @@ public:
     return compareResults();
   }
 
+  std::span<const std::byte> getBytes(size_t argument) const {
+    return buffers[argument].getBytes();
+  }
+
 private:
   std::string getName(size_t index) const {
     return index < arguments.size() ? "'" + arguments[index].name + "'"
@@ -167,6 +171,39 @@ FailureOr<ReferenceCase> makeReferenceCase(ModuleOp module,
   if (failed(passes.run(*copy)))
     return failure();
   return makeReferenceCase(getKernel(*copy), options);
+}
+
+Error prepareInputs(const Artifacts &artifacts, ArrayRef<bool> isConstant,
+                    ReferenceCase &reference) {
+  ReferenceCase constants;
+  std::vector<Tensor> inputs;
+  SmallVector<unsigned> newPositions;
+  for (auto [input, constant] : llvm::zip_equal(reference.inputs, isConstant)) {
+    newPositions.push_back(inputs.size());
+    (constant ? constants.inputs : inputs).push_back(std::move(input));
+  }
+
+  Artifacts preparation{artifacts.manifest.getPreparationManifest(),
+                        artifacts.library};
+  GuardedCall call(preparation, constants, {});
+  if (Error error = call.check(GuardedEnd::Back).takeError())
+    return error;
+  std::span<const std::byte> bytes = call.getBytes(constants.inputs.size());
+  Result<Tensor> weights =
+      Tensor::allocate(ElementType::U8, {std::ssize(bytes)});
+  if (!weights)
+    return createStringError(weights.fault().message);
+  std::ranges::copy(bytes, weights->data());
+  inputs.push_back(std::move(*weights));
+
+  for (ExpectedResult &result : reference.results)
+    result.argument =
+        result.argument < newPositions.size()
+            ? newPositions[result.argument]
+            : result.argument - newPositions.size() + inputs.size();
+  reference.inputs = std::move(inputs);
+  reference.ranges.clear();
+  return Error::success();
 }
 
 Expected<double> checkLibrary(const Artifacts &artifacts,

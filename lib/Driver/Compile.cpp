@@ -2,6 +2,9 @@
 
 #include "tileweld/Driver/Compile.h"
 
+#include "Constants.h"
+
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Driver/Check.h"
 #include "tileweld/Driver/Diagnostics.h"
 #include "tileweld/Schedule/ScheduleSpace.h"
@@ -53,12 +56,17 @@ public:
     if (failed(checkJob()))
       return failure();
     module = loadKernel(job.inputPath, context);
-    if (!module || (job.check && failed(interpret())) ||
-        failed(prepareKernel(*module, job.options)) ||
-        failed(chooseSchedules()) ||
+    if (!module || failed(findConstants()) ||
+        (job.check && failed(interpret())) ||
+        failed(prepareKernel(*module, job.options)))
+      return failure();
+    if (!job.extractFolder.empty())
+      return extract(report);
+    if (failed(chooseSchedules()) ||
         (job.options.explain && failed(explain(report))))
       return failure();
-    FailureOr<Artifacts> artifacts = buildKernel(*module, job.options);
+    FailureOr<Artifacts> artifacts =
+        buildKernel(*module, job.options, constants);
     if (failed(artifacts) || (job.check && failed(compare(*artifacts, report))))
       return failure();
     if (job.libraryPath.empty())
@@ -73,6 +81,27 @@ private:
     return success();
   }
 
+  LogicalResult findConstants() {
+    func::FuncOp kernel = getKernel(*module);
+    if (failed(markConstants(kernel, job.options.constants)))
+      return failure();
+    for (unsigned position : llvm::seq(kernel.getNumArguments()))
+      isConstant.push_back(isConstantArgument(kernel, position));
+    if (job.constantFiles.empty() || !job.extractFolder.empty())
+      return success();
+    return check(readConstants(kernel, job.constantFiles).moveInto(constants));
+  }
+
+  LogicalResult extract(raw_ostream &report) {
+    size_t distinct = 0;
+    if (failed(check(extractFusions(*module, job.extractFolder, job.inputPath)
+                         .moveInto(distinct))))
+      return failure();
+    report << job.extractFolder << ": " << distinct << " distinct of "
+           << getFusions(*module).size() << " fusions\n";
+    return success();
+  }
+
   LogicalResult interpret() {
     reference = makeReferenceCase(
         *module, {.dims = job.dims, .fastMath = job.options.fastMath});
@@ -80,6 +109,9 @@ private:
   }
 
   LogicalResult compare(const Artifacts &artifacts, raw_ostream &report) {
+    if (artifacts.manifest.preparation &&
+        failed(check(prepareInputs(artifacts, isConstant, *reference))))
+      return failure();
     double maxError = 0;
     if (failed(check(
             checkLibrary(artifacts, *reference, job.dims).moveInto(maxError))))
@@ -109,12 +141,22 @@ private:
       return emitError(
           file,
           "--dims gives the sizes for --check; a library serves all sizes");
+    if (job.check && !job.constantFiles.empty())
+      return emitError(
+          file, "--check draws its own inputs, so --constant takes no file");
+    if (!job.extractFolder.empty()) {
+      if (job.check || !job.libraryPath.empty() || !job.schedules.empty())
+        return emitError(file, "--extract excludes -o, --check and --schedule");
+      return success();
+    }
     if (!job.check && job.libraryPath.empty())
       return emitError(file, "name the library to write with -o DIR/NAME.so");
     if (job.libraryPath.empty())
       return success();
-    return check(checkOutputPaths(
-        job.libraryPath, {job.inputPath, database.getPath()}, runsOnGPU));
+    SmallVector<std::string> inputs{job.inputPath, database.getPath()};
+    llvm::append_range(inputs, llvm::make_second_range(job.constantFiles));
+    return check(checkOutputPaths(job.libraryPath, inputs, runsOnGPU,
+                                  !job.constantFiles.empty()));
   }
 
   /// Leaves the fusions that get the default without a schedule.
@@ -145,7 +187,7 @@ private:
         !llvm::sys::fs::exists(job.databasePath))
       emitWarning(file) << "--db: there is no file " << job.databasePath
                         << ", so no schedule is tuned";
-    creditNewSchedules(found.origin);
+    origins.insert_range(found.origins);
     return success();
   }
 
@@ -198,6 +240,9 @@ private:
   Location file;
   TargetDescription target;
   OwningOpRef<ModuleOp> module;
+  /// For each input of the kernel's file.
+  SmallVector<bool> isConstant;
+  std::vector<Tensor> constants;
   FailureOr<ReferenceCase> reference;
   SmallVector<FusionOp> fusions;
   DenseMap<FusionOp, std::string> origins;

@@ -1,6 +1,6 @@
 // Contexts, and the modules that are read or copied into them.
 
-#include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Import/ImportJSON.h"
 #include "tileweld/Import/Text.h"
@@ -81,7 +81,8 @@ LogicalResult checkAttributes(ModuleOp module, func::FuncOp kernel) {
   };
   for (Operation *op : {module.getOperation(), kernel.getOperation()})
     for (NamedAttribute attribute : op->getDiscardableAttrs())
-      if (attribute.getName() != kSymbolsAttr)
+      if (!llvm::is_contained({kSymbolsAttr, kAssumesAttr, kCountAttr},
+                              attribute.getName().getValue()))
         return refuse(op, attribute);
   SmallVector<DictionaryAttr> tensors;
   kernel.getAllArgAttrs(tensors);

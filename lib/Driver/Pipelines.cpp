@@ -31,9 +31,24 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
                         llvm::cl::desc("Relax the strict numerics")};
 };
 
-void addCleanup(OpPassManager &passes) {
+void addCleanup(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createCanonicalizerPass());
-  passes.addPass(createCSEPass());
+  if (options.enables("cse"))
+    passes.addPass(createCSEPass());
+}
+
+/// What needs to see matrix products and convolutions whole.
+void addGraphPasses(OpPassManager &passes, const CompileOptions &options) {
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  if (options.enables("layout"))
+    kernel.addPass(createPropagateLayoutPass());
+  if (options.enables("fold-scales"))
+    kernel.addPass(createFoldScalesPass());
+  if (options.enables("cse"))
+    kernel.addPass(createCSEPass());
+  // Nothing may come between a pass that sets `tw.prepared` and this one.
+  passes.addPass(
+      createHoistConstantsPass({.fold = options.enables("fold-constants")}));
 }
 
 /// The passes report an unknown target.
@@ -46,11 +61,12 @@ bool isForGPU(const CompileOptions &options) {
 } // namespace
 
 void buildFusionPipeline(OpPassManager &passes, const CompileOptions &options) {
+  addGraphPasses(passes, options);
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   kernel.addPass(createDecomposePass());
-  addCleanup(kernel);
+  addCleanup(kernel, options);
   kernel.addPass(createWidenPass());
-  addCleanup(kernel);
+  addCleanup(kernel, options);
   kernel.addPass(createFusePass({.explain = options.explain}));
 }
 

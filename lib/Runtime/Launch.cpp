@@ -59,8 +59,7 @@ Result<Tensor> placeArgument(const Argument &argument, const Tensor *given,
 Result<KernelArguments> KernelArguments::create(const Manifest &manifest,
                                                 std::vector<Tensor> inputs,
                                                 std::vector<int64_t> dims) {
-  size_t numInputs =
-      std::ranges::count_if(manifest.arguments, &Argument::isRead);
+  size_t numInputs = manifest.getNumInputs();
   if (inputs.size() != numInputs)
     return Fault{"the kernel takes " + std::to_string(numInputs) +
                  " inputs, not " + std::to_string(inputs.size())};
@@ -157,12 +156,21 @@ Status KernelLibrary::explain(int32_t status) const {
     return Fault{"this processor lacks instructions of " + manifest.cpu +
                  "; compile for another --target"};
   if (status == static_cast<int32_t>(EntryStatus::BadExtents))
-    return Fault{"a symbolic extent is negative or too large"};
+    return Fault{manifest.assumptions.empty()
+                     ? "a symbolic extent is negative or too large"
+                     : "a symbolic extent is outside the range that the "
+                       "library's header gives"};
   if (status == static_cast<int32_t>(EntryStatus::NoDriver))
     return Fault{"there is no driver for CUDA 12.0 or later"};
   if (status == static_cast<int32_t>(EntryStatus::EmulationFault))
     return Fault{"the emulator stopped the kernel"};
+  if (status == static_cast<int32_t>(EntryStatus::WrongWeights))
+    return Fault{"the weights were not prepared for this library"};
   return Fault{"the kernel returned " + std::to_string(status)};
+}
+
+void *KernelLibrary::findFunction(const std::string &name) const {
+  return dlsym(handle.get(), name.c_str());
 }
 
 void KernelLibrary::Unload::operator()(void *handle) const { dlclose(handle); }

@@ -46,6 +46,22 @@ Json writeArgument(const Argument &argument) {
   return json;
 }
 
+Json writeArguments(const std::vector<Argument> &arguments) {
+  Json list = Json::array();
+  for (const Argument &argument : arguments)
+    list.push_back(writeArgument(argument));
+  return list;
+}
+
+Json writeFusions(const std::vector<FusionFacts> &fusions) {
+  Json list = Json::array();
+  for (const FusionFacts &fusion : fusions)
+    list.push_back({{"nodes", fusion.nodes},
+                    {"bytes", writeSize(fusion.bytes)},
+                    {"flops", writeSize(fusion.flops)}});
+  return list;
+}
+
 /// Reads on past a fault and remembers the first, so that callers check once.
 class Reader {
 public:
@@ -59,11 +75,12 @@ public:
     manifest.entry = getString(json, "entry");
     manifest.symbols = getStrings(json, "dims");
     numSymbols = static_cast<int64_t>(manifest.symbols.size());
-    for (const Json &argument : get(json, "arguments", &Json::is_array))
-      manifest.arguments.push_back(readArgument(argument));
-    if (!std::ranges::is_partitioned(manifest.arguments, &Argument::isRead))
-      reject("an input follows an output");
+    manifest.arguments = readArguments(json);
     manifest.workspaceBytes = readSize(get(json, "workspace_bytes"));
+    if (json.contains("assumes"))
+      for (const Json &size : get(json, "assumes", &Json::is_array))
+        manifest.assumptions.push_back(readSize(size));
+    readWeightsSource(json, manifest);
 
     const Json &target = get(json, "target", &Json::is_object);
     manifest.triple = getString(target, "triple");
@@ -74,6 +91,11 @@ public:
       manifest.isEmulated = get(target, "emulated", &Json::is_boolean) == true;
     manifest.fastMath = get(json, "fast_math", &Json::is_boolean) == true;
     manifest.schedules = getStrings(json, "schedules");
+    if (json.contains("fusions"))
+      for (const Json &fusion : get(json, "fusions", &Json::is_array))
+        manifest.fusions.push_back({getStrings(fusion, "nodes"),
+                                    readSize(get(fusion, "bytes")),
+                                    readSize(get(fusion, "flops"))});
     if (!fault.empty())
       return Fault{"not a valid manifest: " + fault};
     return manifest;
@@ -158,6 +180,32 @@ private:
     return argument;
   }
 
+  std::vector<Argument> readArguments(const Json &json) {
+    std::vector<Argument> arguments;
+    for (const Json &argument : get(json, "arguments", &Json::is_array))
+      arguments.push_back(readArgument(argument));
+    if (!std::ranges::is_partitioned(arguments, &Argument::isRead))
+      reject("an input follows an output");
+    return arguments;
+  }
+
+  void readWeightsSource(const Json &json, Manifest &manifest) {
+    manifest.hasWeightsFile =
+        json.contains("weights_file") &&
+        get(json, "weights_file", &Json::is_boolean) == true;
+    if (json.contains("prepare")) {
+      const Json &prepare = get(json, "prepare", &Json::is_object);
+      manifest.preparation = {getString(prepare, "entry"),
+                              readArguments(prepare),
+                              getInteger(prepare, "workspace_bytes")};
+      if (manifest.getPreparationManifest().getNumInputs() + 1 !=
+          manifest.preparation->arguments.size())
+        reject("'prepare' must have one output");
+    }
+    if (manifest.takesWeights() && manifest.getNumInputs() == 0)
+      reject("no input takes the weights");
+  }
+
   const Json null;
   int64_t numSymbols = 0;
   std::string fault;
@@ -225,14 +273,28 @@ Result<Manifest> Manifest::read(const std::filesystem::path &path) {
   return manifest;
 }
 
+size_t Manifest::getNumInputs() const {
+  return std::ranges::count_if(arguments, &Argument::isRead);
+}
+
+Manifest Manifest::getPreparationManifest() const {
+  Manifest result;
+  result.name = name;
+  result.cpu = cpu;
+  result.threads = threads;
+  if (preparation) {
+    result.entry = preparation->entry;
+    result.arguments = preparation->arguments;
+    result.workspaceBytes.value = preparation->workspaceBytes;
+  }
+  return result;
+}
+
 std::string Manifest::toJson() const {
-  Json argumentList = Json::array();
-  for (const Argument &argument : arguments)
-    argumentList.push_back(writeArgument(argument));
   Json json{{"version", kManifestVersion},
             {"name", name},
             {"entry", entry},
-            {"arguments", argumentList},
+            {"arguments", writeArguments(arguments)},
             {"dims", symbols},
             {"workspace_bytes", writeSize(workspaceBytes)},
             {"target",
@@ -241,7 +303,16 @@ std::string Manifest::toJson() const {
               {"features", features},
               {"threads", threads}}},
             {"fast_math", fastMath},
-            {"schedules", schedules}};
+            {"schedules", schedules},
+            {"fusions", writeFusions(fusions)}};
+  for (const SizeExpr &size : assumptions)
+    json["assumes"].push_back(writeSize(size));
+  if (preparation)
+    json["prepare"] = {{"entry", preparation->entry},
+                       {"arguments", writeArguments(preparation->arguments)},
+                       {"workspace_bytes", preparation->workspaceBytes}};
+  if (hasWeightsFile)
+    json["weights_file"] = true;
   if (isForGPU())
     json["target"]["emulated"] = isEmulated;
   // A name from an `.mlir` file need not be UTF-8.
@@ -250,6 +321,10 @@ std::string Manifest::toJson() const {
 
 std::filesystem::path getManifestPath(const std::filesystem::path &library) {
   return std::filesystem::path(library).replace_extension(".manifest.json");
+}
+
+std::filesystem::path getWeightsPath(const std::filesystem::path &library) {
+  return std::filesystem::path(library).replace_extension(".weights");
 }
 
 } // namespace tileweld

@@ -13,13 +13,16 @@ namespace tileweld {
 namespace {
 
 /// The library comes last, so that whoever sees it finds the others.
-std::vector<fs::path> getPaths(llvm::StringRef libraryPath, bool hasPTX) {
+std::vector<fs::path> getPaths(llvm::StringRef libraryPath, bool hasPTX,
+                               bool hasWeights) {
   fs::path library = libraryPath.str();
   std::vector<fs::path> paths{getManifestPath(library),
                               fs::path(library).replace_extension(".h"),
                               library};
   if (hasPTX)
     paths.insert(paths.begin(), fs::path(library).replace_extension(".ptx"));
+  if (hasWeights)
+    paths.insert(paths.begin(), getWeightsPath(library));
   return paths;
 }
 
@@ -32,9 +35,9 @@ llvm::Error toError(const Status &status) {
 
 llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
                              llvm::ArrayRef<std::string> inputPaths,
-                             bool hasPTX) {
+                             bool hasPTX, bool hasWeights) {
   std::vector<fs::path> inputs(inputPaths.begin(), inputPaths.end());
-  std::vector<fs::path> paths = getPaths(libraryPath, hasPTX);
+  std::vector<fs::path> paths = getPaths(libraryPath, hasPTX, hasWeights);
   for (const fs::path &path : llvm::reverse(paths))
     if (llvm::Error error = toError(checkOutputPath(path, inputs)))
       return error;
@@ -47,14 +50,20 @@ llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
 llvm::Error writeArtifacts(const Artifacts &artifacts,
                            llvm::StringRef libraryPath) {
   bool hasPTX = !artifacts.ptx.empty();
-  if (llvm::Error error = checkOutputPaths(libraryPath, {}, hasPTX))
+  const Tensor *weights = artifacts.weights.get();
+  if (llvm::Error error =
+          checkOutputPaths(libraryPath, {}, hasPTX, weights != nullptr))
     return error;
-  std::vector<std::string> contents{artifacts.manifest.toJson(),
-                                    makeHeader(artifacts.manifest),
-                                    artifacts.library};
+  std::string manifest = artifacts.manifest.toJson();
+  std::string header = makeHeader(artifacts.manifest);
+  std::vector<std::string_view> contents{manifest, header, artifacts.library};
   if (hasPTX)
     contents.insert(contents.begin(), artifacts.ptx);
-  return toError(replaceFiles(getPaths(libraryPath, hasPTX),
+  if (weights)
+    contents.emplace(contents.begin(),
+                     reinterpret_cast<const char *>(weights->data()),
+                     weights->getNumBytes());
+  return toError(replaceFiles(getPaths(libraryPath, hasPTX, weights != nullptr),
                               [&](size_t index, const fs::path &path) {
                                 return writeFile(path, {contents[index]});
                               }));

@@ -1,6 +1,7 @@
 #include "Entry.h"
 
 #include "ProcessorCheck.h"
+#include "Tracing.h"
 #include "WorkspaceQuery.h"
 #include "tileweld/Target/Library.h"
 
@@ -16,9 +17,10 @@ constexpr size_t kMaxNameLength = 200;
 
 class EntryBuilder {
 public:
-  EntryBuilder(llvm::Module &module, const Manifest &manifest)
-      : module(module), manifest(manifest), builder(module.getContext()),
-        pointer(builder.getPtrTy()) {}
+  EntryBuilder(llvm::Module &module, const Manifest &manifest,
+               const EntryOptions &options)
+      : module(module), manifest(manifest), options(options),
+        builder(module.getContext()), pointer(builder.getPtrTy()) {}
 
   /// A memref is two pointers, an offset, a size and a stride.
   llvm::FunctionType *getKernelType() {
@@ -31,30 +33,37 @@ public:
                                    /*isVarArg=*/false);
   }
 
-  /// An entry that runs the kernel on the calling thread.
+  /// An entry that runs the kernel on the calling thread. A traced kernel's
+  /// mark comes in the place of `stream`.
   llvm::Function *addSerialLaunch(llvm::Function *kernel) {
     llvm::Function *launch =
         startFunction("tw.launch", builder.getInt32Ty(), 3);
-    callKernel(kernel, launch->getArg(0), launch->getArg(1),
-               builder.getInt64(0), builder.getInt64(1));
+    callKernel(
+        kernel,
+        llvm::ArrayRef(getParameters(launch)).take_front(countPointers(kernel)),
+        builder.getInt64(0), builder.getInt64(1));
     returnStatus(EntryStatus::Success);
     return launch;
   }
 
-  /// An entry that runs the kernel on each thread of a new team.
+  /// The same on each thread of a new team.
   llvm::Function *addParallelLaunch(llvm::Function *kernel) {
+    size_t numPointers = countPointers(kernel);
     llvm::Function *worker = startFunction("tw.worker", builder.getVoidTy(), 1);
-    llvm::Value *args = loadElement(pointer, worker->getArg(0), 0);
-    llvm::Value *dims = loadElement(pointer, worker->getArg(0), 1);
+    llvm::SmallVector<llvm::Value *> pointers;
+    while (pointers.size() < numPointers)
+      pointers.push_back(
+          loadElement(pointer, worker->getArg(0), pointers.size()));
     llvm::Value *thread = askOpenMP("omp_get_thread_num");
-    callKernel(kernel, args, dims, thread, askOpenMP("omp_get_num_threads"));
+    callKernel(kernel, pointers, thread, askOpenMP("omp_get_num_threads"));
     builder.CreateRetVoid();
 
     llvm::Type *i32 = builder.getInt32Ty();
     llvm::Function *launch = startFunction("tw.launch", i32, 3);
     llvm::Value *shared =
-        builder.CreateAlloca(llvm::ArrayType::get(pointer, 2));
-    for (llvm::Argument &argument : llvm::drop_end(launch->args()))
+        builder.CreateAlloca(llvm::ArrayType::get(pointer, numPointers));
+    for (llvm::Argument &argument :
+         llvm::drop_end(launch->args(), 3 - numPointers))
       builder.CreateStore(&argument, builder.CreateConstGEP1_64(
                                          pointer, shared, argument.getArgNo()));
     // Zero threads means as many as `OMP_NUM_THREADS` says; there are no flags.
@@ -67,18 +76,33 @@ public:
   }
 
   /// Each stage jumps to the next, so a call of a tiny kernel builds no frame.
-  void addExportedEntry(llvm::Function *launch) {
+  void exportFunction(const llvm::Twine &name, llvm::Function *launch) {
+    if (options.weights)
+      launch = addUnpacking(launch, *options.weights);
     if (!manifest.symbols.empty())
       launch = addExtentsCheck(launch);
-    if (llvm::Function *check = addProcessorCheck(module, manifest.features))
-      launch = addOneTimeCheck(check, launch);
-    llvm::Function *entry =
-        startFunction(manifest.entry, builder.getInt32Ty(), 3);
+    if (!processorCheck)
+      processorCheck = addProcessorCheck(module, manifest.features);
+    if (processorCheck)
+      launch = addOneTimeCheck(processorCheck, launch);
+    llvm::Function *entry = startFunction(name, builder.getInt32Ty(), 3);
     entry->setLinkage(llvm::Function::ExternalLinkage);
     jumpTo(launch);
+    for (llvm::Function &function : module)
+      function.setDoesNotThrow();
   }
 
 private:
+  size_t countPointers(llvm::Function *kernel) {
+    return 2 + kernel->arg_size() - getKernelType()->getNumParams();
+  }
+
+  static llvm::SmallVector<llvm::Value *>
+  getParameters(llvm::Function *function) {
+    return llvm::to_vector_of<llvm::Value *>(
+        llvm::make_pointer_range(function->args()));
+  }
+
   llvm::Function *startFunction(const llvm::Twine &name, llvm::Type *result,
                                 size_t numPointers) {
     llvm::SmallVector<llvm::Type *> parameters(numPointers, pointer);
@@ -106,8 +130,11 @@ private:
                               builder.getInt64Ty());
   }
 
-  void callKernel(llvm::Function *kernel, llvm::Value *args, llvm::Value *dims,
-                  llvm::Value *thread, llvm::Value *threads) {
+  void callKernel(llvm::Function *kernel,
+                  llvm::ArrayRef<llvm::Value *> pointers, llvm::Value *thread,
+                  llvm::Value *threads) {
+    llvm::Value *args = pointers[0];
+    llvm::Value *dims = pointers[1];
     llvm::SmallVector<llvm::Value *> operands;
     for (size_t i = 0; i <= manifest.arguments.size(); ++i) {
       llvm::Value *buffer = loadElement(pointer, args, i);
@@ -118,6 +145,7 @@ private:
     for (size_t i = 0; i < manifest.symbols.size(); ++i)
       operands.push_back(loadElement(builder.getInt64Ty(), dims, i));
     operands.append({thread, threads});
+    llvm::append_range(operands, pointers.drop_front(2));
     builder.CreateCall(kernel, operands)
         ->setCallingConv(kernel->getCallingConv());
   }
@@ -136,16 +164,57 @@ private:
   }
 
   void jumpTo(llvm::Function *next) {
-    llvm::Function *current = builder.GetInsertBlock()->getParent();
-    llvm::SmallVector<llvm::Value *> operands(
-        llvm::make_pointer_range(current->args()));
+    auto operands = getParameters(builder.GetInsertBlock()->getParent());
     llvm::CallInst *call = builder.CreateCall(next, operands);
     call->setTailCallKind(llvm::CallInst::TCK_MustTail);
     builder.CreateRet(call);
   }
 
+  /// Passes on `args` with the weights' tensors in the place of the weights.
+  llvm::Function *addUnpacking(llvm::Function *launch,
+                               const WeightsLayout &layout) {
+    llvm::Function *unpack =
+        startFunction("tw.unpack", builder.getInt32Ty(), 3);
+    llvm::Value *given = unpack->getArg(0);
+    size_t count = manifest.arguments.size() + 1;
+    llvm::Value *args =
+        builder.CreateAlloca(llvm::ArrayType::get(pointer, count));
+    llvm::Value *weights = loadElement(pointer, given, layout.position);
+    size_t end = layout.position + layout.offsets.size();
+    for (size_t i = 0; i < count; ++i) {
+      llvm::Value *buffer =
+          i < layout.position ? loadElement(pointer, given, i)
+          : i < end
+              ? builder.CreateConstGEP1_64(builder.getInt8Ty(), weights,
+                                           layout.offsets[i - layout.position])
+              : loadElement(pointer, given, i + 1 - layout.offsets.size());
+      builder.CreateStore(buffer, builder.CreateConstGEP1_64(pointer, args, i));
+    }
+    // The host cannot read a GPU's memory.
+    if (!manifest.runsOnGPU())
+      visitHeader(weights, layout);
+    auto operands = getParameters(unpack);
+    operands.front() = args;
+    builder.CreateRet(builder.CreateCall(launch, operands));
+    return unpack;
+  }
+
+  void visitHeader(llvm::Value *weights, const WeightsLayout &layout) {
+    llvm::Type *i64 = builder.getInt64Ty();
+    for (auto [index, word] : llvm::enumerate(layout.header)) {
+      llvm::Value *place = builder.CreateConstGEP1_64(i64, weights, index);
+      if (layout.isOutput)
+        builder.CreateStore(builder.getInt64(word), place);
+      else
+        failUnless(builder.CreateICmpEQ(builder.CreateLoad(i64, place),
+                                        builder.getInt64(word)),
+                   EntryStatus::WrongWeights);
+    }
+  }
+
   llvm::Function *addExtentsCheck(llvm::Function *launch) {
-    llvm::Function *query = addWorkspaceQuery(module, manifest);
+    if (!query)
+      query = addWorkspaceQuery(module, manifest);
     llvm::Function *checked =
         startFunction("tw.check_extents", builder.getInt32Ty(), 3);
     failUnless(
@@ -188,6 +257,10 @@ private:
 
   llvm::Module &module;
   const Manifest &manifest;
+  const EntryOptions &options;
+  /// Shared by the exported functions, and made for the first.
+  llvm::Function *query = nullptr;
+  llvm::Function *processorCheck = nullptr;
   llvm::IRBuilder<> builder;
   llvm::PointerType *pointer;
 };
@@ -240,8 +313,8 @@ std::string getEntryName(llvm::StringRef kernelName) {
 }
 
 llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
-                     bool isParallel) {
-  EntryBuilder builder(module, manifest);
+                     bool isParallel, const EntryOptions &options) {
+  EntryBuilder builder(module, manifest, options);
   llvm::Function *kernel = module.getFunction(kKernelSymbol);
   if (!kernel || kernel->getFunctionType() != builder.getKernelType())
     return llvm::createStringError(
@@ -253,18 +326,30 @@ llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
   if (!isParallel)
     inlineOnlyTask(*kernel);
 
-  llvm::Function *launch = isParallel ? builder.addParallelLaunch(kernel)
-                                      : builder.addSerialLaunch(kernel);
+  auto addLaunch = [&](llvm::Function *callee) {
+    return isParallel ? builder.addParallelLaunch(callee)
+                      : builder.addSerialLaunch(callee);
+  };
+  llvm::Function *launch = addLaunch(kernel);
+  llvm::Function *tracedLaunch = nullptr;
+  if (!options.taskFusions.empty()) {
+    llvm::Expected<llvm::Function *> traced =
+        addTracedCopy(*kernel, options.taskFusions);
+    if (!traced)
+      return traced.takeError();
+    tracedLaunch = addLaunch(*traced);
+  }
   specializeFunctions(module, manifest);
-  addExportedEntry(module, manifest, launch);
+  builder.exportFunction(manifest.entry, launch);
+  if (tracedLaunch)
+    builder.exportFunction(manifest.entry + "_profile", tracedLaunch);
   return llvm::Error::success();
 }
 
 void addExportedEntry(llvm::Module &module, const Manifest &manifest,
-                      llvm::Function *launch) {
-  EntryBuilder(module, manifest).addExportedEntry(launch);
-  for (llvm::Function &function : module)
-    function.setDoesNotThrow();
+                      llvm::Function *launch, const EntryOptions &options) {
+  EntryBuilder(module, manifest, options)
+      .exportFunction(manifest.entry, launch);
 }
 
 } // namespace tileweld

@@ -4,6 +4,7 @@
 #define TILEWELD_LIB_TARGET_ENTRY_H
 
 #include "tileweld/Runtime/Manifest.h"
+#include "tileweld/Target/EntryOptions.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Error.h"
@@ -13,12 +14,12 @@ namespace tileweld {
 /// Hides the module's functions, compiles them for the manifest's target, and
 /// exports the entry, which is compiled for any processor of the architecture.
 llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
-                     bool isParallel);
+                     bool isParallel, const EntryOptions &options);
 
 /// Exports the entry, which makes its checks and then jumps to `launch`, which
 /// has the same type.
 void addExportedEntry(llvm::Module &module, const Manifest &manifest,
-                      llvm::Function *launch);
+                      llvm::Function *launch, const EntryOptions &options);
 
 } // namespace tileweld
 

@@ -55,6 +55,32 @@ void printArguments(const Manifest &manifest, llvm::raw_ostream &os) {
      << "]  the workspace, 64-byte aligned\n";
   for (auto [index, symbol] : llvm::enumerate(manifest.symbols))
     os << " *   dims[" << index << "]  " << quote(symbol) << "\n";
+  for (const SizeExpr &size : manifest.assumptions)
+    os << " *   " << describeSize(size) << " must not be negative\n";
+}
+
+void printWeights(const Manifest &manifest, llvm::raw_ostream &os) {
+  const Argument &weights = manifest.arguments[manifest.getNumInputs() - 1];
+  os << "/* The size of " << quote(weights.name)
+     << ", which must be 64-byte aligned"
+     << (manifest.preparation ? ""
+                              : ".\n * Map or read it from the .weights file")
+     << ". */\n#define " << manifest.entry << "_WEIGHTS_BYTES INT64_C("
+     << describeSize(weights.shape.front()) << ")\n\n";
+  if (!manifest.preparation)
+    return;
+  Manifest prepare = manifest.getPreparationManifest();
+  os << "#define " << prepare.entry << "_NUM_ARGS "
+     << prepare.arguments.size() + 1 << "\n#define " << prepare.entry
+     << "_WORKSPACE_BYTES INT64_C(" << describeSize(prepare.workspaceBytes)
+     << ")\n\n/* Makes the weights from the constant inputs, which are not "
+        "needed afterwards.\n *\n";
+  printArguments(prepare, os);
+  os << " *\n * All are in host memory. Pass null for dims and stream. Returns "
+        "0 "
+        "on success.\n */\nint32_t "
+     << prepare.entry
+     << "(void *const *args, const int64_t *dims, void *stream);\n\n";
 }
 
 } // namespace
@@ -78,6 +104,8 @@ std::string makeHeader(const Manifest &manifest) {
     os << "\n/* Returns -1 if an extent is negative or too large. */\n"
        << "int64_t " << entry << "_workspace_bytes(const int64_t *dims);\n\n";
 
+  if (manifest.takesWeights())
+    printWeights(manifest, os);
   os << "/* Tensors are dense and row-major, and must not overlap.\n *\n";
   printArguments(manifest, os);
   if (manifest.runsOnGPU())
@@ -100,6 +128,9 @@ std::string makeHeader(const Manifest &manifest) {
   if (!isStatic)
     os << ", " << static_cast<int>(EntryStatus::BadExtents)
        << " if an extent is negative or too large";
+  if (manifest.takesWeights() && !manifest.runsOnGPU())
+    os << ",\n * " << static_cast<int>(EntryStatus::WrongWeights)
+       << " if the weights were not prepared for this library";
   os << ".\n */\n"
      << "int32_t " << entry
      << "(void *const *args, const int64_t *dims, void *stream);\n\n"

@@ -16,8 +16,10 @@ void registerTranslations(mlir::DialectRegistry &registry) {
   mlir::registerLLVMDialectTranslation(registry);
 }
 
-llvm::Expected<std::string>
-buildLibrary(mlir::ModuleOp module, const Manifest &manifest, bool isParallel) {
+llvm::Expected<std::string> buildObject(mlir::ModuleOp module,
+                                        const Manifest &manifest,
+                                        bool isParallel,
+                                        const EntryOptions &options) {
   llvm::Triple triple(manifest.triple);
   auto machine = createTargetMachine(triple);
   if (!machine)
@@ -32,13 +34,23 @@ buildLibrary(mlir::ModuleOp module, const Manifest &manifest, bool isParallel) {
         "the kernel could not be translated to LLVM IR");
   translated->setTargetTriple(triple);
   translated->setDataLayout((*machine)->createDataLayout());
-  if (llvm::Error error = addEntry(*translated, manifest, isParallel))
+  if (llvm::Error error = addEntry(*translated, manifest, isParallel, options))
     return error;
+  return compileToObject(*translated, **machine);
+}
 
-  llvm::Expected<std::string> object = compileToObject(*translated, **machine);
+llvm::Expected<std::string> buildLibrary(mlir::ModuleOp module,
+                                         const Manifest &manifest,
+                                         bool isParallel,
+                                         const EntryOptions &options) {
+  llvm::Expected<std::string> object =
+      buildObject(module, manifest, isParallel, options);
   if (!object)
     return object.takeError();
-  return linkLibrary({*object});
+  llvm::SmallVector<llvm::StringRef> objects{*object};
+  if (!options.preparation.empty())
+    objects.push_back(options.preparation);
+  return linkLibrary(objects);
 }
 
 } // namespace tileweld

@@ -24,6 +24,10 @@ public:
     checkRange(bytes);
   }
 
+  void assume(const SizeExpr &size) {
+    rejectIf(builder.CreateIsNeg(emit(size)));
+  }
+
   /// The size, or -1 if it or anything before it was bad.
   llvm::Value *finish(const SizeExpr &size) {
     llvm::Value *value = emit(size);
@@ -116,6 +120,8 @@ llvm::Function *addWorkspaceQuery(llvm::Module &module,
   SizeEmitter sizes(builder, query->getArg(0), manifest.symbols.size());
   for (const Argument &argument : manifest.arguments)
     sizes.checkTensor(argument);
+  for (const SizeExpr &size : manifest.assumptions)
+    sizes.assume(size);
   builder.CreateRet(sizes.finish(manifest.workspaceBytes));
   return query;
 }

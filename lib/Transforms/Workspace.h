@@ -20,9 +20,10 @@ struct WorkspaceLayout {
   mlir::AffineExpr bytes;
 };
 
-/// Temporaries that are never live in the same stage may share memory.
+/// With `reuse`, temporaries that are never live in the same stage may share
+/// memory.
 WorkspaceLayout planWorkspace(llvm::ArrayRef<Temporary> temporaries,
-                              mlir::MLIRContext *context);
+                              mlir::MLIRContext *context, bool reuse = true);
 
 } // namespace tileweld
 

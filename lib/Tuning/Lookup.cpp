@@ -1,7 +1,10 @@
 #include "tileweld/Tuning/Lookup.h"
 
+#include "tileweld/Dialect/TW/Model.h"
+
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -59,50 +62,146 @@ static bool borrow(mlir::func::FuncOp kernel, const Winner &neighbour,
   return hasBorrowed;
 }
 
+mlir::OwningOpRef<mlir::func::FuncOp> isolateFusion(FusionOp fusion) {
+  auto whole = fusion->getParentOfType<mlir::func::FuncOp>();
+  mlir::OpBuilder builder(fusion.getContext());
+  auto kernel = mlir::func::FuncOp::create(
+      fusion.getLoc(), "fusion",
+      builder.getFunctionType(fusion.getOperandTypes(),
+                              fusion.getResultTypes()));
+  if (mlir::Attribute symbols = whole->getAttr(kSymbolsAttr))
+    kernel->setAttr(kSymbolsAttr, symbols);
+  for (auto [position, input] : llvm::enumerate(fusion.getInputs()))
+    if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(input);
+        argument && isConstantArgument(whole, argument.getArgNumber()))
+      kernel.setArgAttr(position, kConstantAttr, builder.getUnitAttr());
+
+  builder.setInsertionPointToStart(kernel.addEntryBlock());
+  auto copy = llvm::cast<FusionOp>(builder.clone(*fusion));
+  copy->setOperands(kernel.getArguments());
+  copy.removeScheduleAttr();
+  mlir::func::ReturnOp::create(builder, fusion.getLoc(), copy.getResults());
+  return kernel;
+}
+
+namespace {
+
+/// Each function says where the schedules that it attached came from, or gives
+/// an empty string.
+class Finder {
+public:
+  Finder(llvm::StringRef text, const std::string &path,
+         const TargetDescription &target, bool fastMath,
+         mlir::MLIRContext *context)
+      : text(text), path(path), target(target), fastMath(fastMath),
+        context(context) {}
+
+  std::string attachWinner(mlir::func::FuncOp kernel, const KernelKey &key) {
+    for (const Record &record : llvm::reverse(getWinners(key))) {
+      if (record.key.kernel.hash != key.hash)
+        continue;
+      llvm::Error error = attach(kernel, record, target);
+      if (!error)
+        return (getWinner(record).hasGain ? "tuned, from "
+                                          : "tuned with no gain, from ") +
+               path;
+      warn(path + ": this kernel's record is not used: " +
+           llvm::toString(std::move(error)) + "; tune the kernel again");
+    }
+    return "";
+  }
+
+  std::string attachNeighbour(mlir::func::FuncOp kernel, const KernelKey &key) {
+    const Record *neighbour = findNeighbour(getWinners(key), key);
+    if (!neighbour || !borrow(kernel, getWinner(*neighbour), target))
+      return "";
+    return llvm::formatv("borrowed from the tuned shape {0:$[x]} in {1}",
+                         llvm::iterator_range(neighbour->key.kernel.shape),
+                         path);
+  }
+
+private:
+  void warn(const llvm::Twine &message) {
+    mlir::emitWarning(mlir::UnknownLoc::get(context), message);
+  }
+
+  /// Those of the same structure and target.
+  llvm::ArrayRef<Record> getWinners(const KernelKey &kernel) {
+    auto [entry, isNew] = winners.try_emplace(kernel.structure);
+    if (!isNew)
+      return entry->second;
+    auto onSkip = [&](size_t line, llvm::StringRef cause) {
+      warn(path + ":" + llvm::Twine(line) + ": skipped this line: " + cause);
+    };
+    RecordKey key{kernel, target.cpu, target.threads, fastMath, false, {}};
+    entry->second =
+        parseRecords(text, onSkip, {kernel.structure, "\"winner\""});
+    llvm::erase_if(entry->second, [&](const Record &record) {
+      return !std::holds_alternative<Winner>(record.body) ||
+             !record.key.hasSameTarget(key);
+    });
+    return entry->second;
+  }
+
+  llvm::StringRef text;
+  const std::string &path;
+  const TargetDescription &target;
+  bool fastMath;
+  mlir::MLIRContext *context;
+  llvm::StringMap<std::vector<Record>> winners;
+};
+
+} // namespace
+
 llvm::Expected<LookupResult>
 applyTunedSchedules(mlir::func::FuncOp kernel, const Database &database,
                     const TargetDescription &target, bool fastMath) {
   llvm::Expected<std::string> text = database.readText();
   if (!text)
     return text.takeError();
+  LookupResult result;
   if (text->empty())
-    return LookupResult();
+    return result;
 
-  const std::string &path = database.getPath();
-  auto warn = [&](const llvm::Twine &message) {
-    mlir::emitWarning(mlir::UnknownLoc::get(kernel.getContext()), message);
+  Finder finder(*text, database.getPath(), target, fastMath,
+                kernel.getContext());
+  KernelKey key = KernelKey::get(kernel);
+  auto open =
+      llvm::filter_to_vector(kernel.getOps<FusionOp>(), [](FusionOp fusion) {
+        return !fusion.getScheduleAttr();
+      });
+  auto credit = [&](FusionOp fusion, const std::string &origin) {
+    if (!origin.empty() && fusion.getScheduleAttr())
+      result.origins.try_emplace(fusion, origin);
   };
-  auto onSkip = [&](size_t line, llvm::StringRef cause) {
-    warn(path + ":" + llvm::Twine(line) + ": skipped this line: " + cause);
+  auto tryWhole = [&](auto attach) {
+    std::string origin = (finder.*attach)(kernel, key);
+    for (FusionOp fusion : open)
+      credit(fusion, origin);
+    return !origin.empty();
   };
-  RecordKey key{
-      KernelKey::get(kernel), target.cpu, target.threads, fastMath, false, {}};
-  std::vector<Record> winners =
-      parseRecords(*text, onSkip, {key.kernel.structure, "\"winner\""});
-  llvm::erase_if(winners, [&](const Record &record) {
-    return !std::holds_alternative<Winner>(record.body) ||
-           !record.key.hasSameTarget(key);
-  });
-
-  for (const Record &record : llvm::reverse(winners)) {
-    if (record.key.kernel.hash != key.kernel.hash)
-      continue;
-    llvm::Error error = attach(kernel, record, target);
-    if (!error)
-      return LookupResult{true, (getWinner(record).hasGain
-                                     ? "tuned, from "
-                                     : "tuned with no gain, from ") +
-                                    path};
-    warn(path + ": this kernel's record is not used: " +
-         llvm::toString(std::move(error)) + "; tune the kernel again");
+  auto tryEach = [&](auto attach) {
+    for (FusionOp fusion : open) {
+      if (fusion.getScheduleAttr())
+        continue;
+      mlir::OwningOpRef<mlir::func::FuncOp> alone = isolateFusion(fusion);
+      KernelKey ownKey = KernelKey::get(*alone);
+      if (ownKey.hash == key.hash)
+        continue;
+      std::string origin = (finder.*attach)(*alone, ownKey);
+      fusion.setScheduleAttr(
+          llvm::cast<FusionOp>(alone->front().front()).getScheduleAttr());
+      credit(fusion, origin);
+    }
+    return !open.empty() && result.origins.size() == open.size();
+  };
+  result.isTuned =
+      tryWhole(&Finder::attachWinner) || tryEach(&Finder::attachWinner);
+  if (!result.isTuned) {
+    tryWhole(&Finder::attachNeighbour);
+    tryEach(&Finder::attachNeighbour);
   }
-  const Record *neighbour = findNeighbour(winners, key.kernel);
-  if (!neighbour || !borrow(kernel, getWinner(*neighbour), target))
-    return LookupResult();
-  return LookupResult{
-      false,
-      llvm::formatv("borrowed from the tuned shape {0:$[x]} in {1}",
-                    llvm::iterator_range(neighbour->key.kernel.shape), path)};
+  return result;
 }
 
 } // namespace tileweld

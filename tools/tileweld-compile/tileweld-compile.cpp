@@ -56,24 +56,45 @@ struct Flags {
   cl::list<int64_t> dims{
       "dims", cl::CommaSeparated, cl::cat(category), cl::value_desc("n,..."),
       cl::desc("The sizes of the symbolic extents, for --check")};
+  cl::list<std::string> constants{
+      "constant", cl::cat(category), cl::value_desc("name[=file]"),
+      cl::desc(
+          "This input never changes; with a .npy file, write NAME.weights")};
+  cl::list<std::string> disabled{
+      "disable", cl::CommaSeparated, cl::cat(category),
+      cl::value_desc("name,..."),
+      cl::desc("Leave out these optimisations, such as layout or fold-scales")};
+  cl::opt<std::string> extractFolder{
+      "extract", cl::cat(category), cl::value_desc("dir"),
+      cl::desc("Only write each distinct fusion there, to be tuned")};
   cl::opt<bool> verifyEach{"verify-each", cl::cat(category), cl::Hidden,
                            cl::desc("Run the verifier after every pass")};
 
   tileweld::CompileJob getJob() const {
-    return {.inputPath = input,
-            .libraryPath = output,
-            .options = {.target = target,
-                        .threads = threads,
-                        .fastMath = fastMath,
-                        .explain = explain,
-                        .verifyEach = verifyEach,
-                        .emulate = emulate},
-            .schedules = schedules,
-            .databasePath = database,
-            .useDatabase = !noDatabase,
-            .requireTuned = requireTuned,
-            .check = check,
-            .dims = {dims.begin(), dims.end()}};
+    tileweld::CompileJob job{
+        .inputPath = input,
+        .libraryPath = output,
+        .options = {.target = target,
+                    .threads = threads,
+                    .fastMath = fastMath,
+                    .explain = explain,
+                    .verifyEach = verifyEach,
+                    .emulate = emulate,
+                    .disabled = {disabled.begin(), disabled.end()}},
+        .schedules = schedules,
+        .databasePath = database,
+        .useDatabase = !noDatabase,
+        .requireTuned = requireTuned,
+        .check = check,
+        .dims = {dims.begin(), dims.end()},
+        .extractFolder = extractFolder};
+    for (llvm::StringRef constant : constants) {
+      auto [name, path] = constant.split('=');
+      job.options.constants.push_back(name.str());
+      if (constant.contains('='))
+        job.constantFiles[name.str()] = path;
+    }
+    return job;
   }
 };
 

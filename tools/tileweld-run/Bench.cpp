@@ -129,6 +129,9 @@ Status Bench::allocate(std::vector<Tensor> inputs,
   if (!touched)
     return touched.fault();
   evictor = std::move(*touched);
+  std::ranges::copy_if(
+      options.uncached, std::back_inserter(uncached),
+      [&](size_t index) { return index < manifest.arguments.size(); });
   return {};
 }
 
@@ -187,6 +190,9 @@ double Bench::timeEach(const std::function<void()> &call, double seconds,
       // Updating again and again would end in subnormals or infinities.
       if (restoreInputs)
         arguments.restoreInputs();
+      for (size_t argument : uncached)
+        flushFromCaches(getTensor(argument).data(),
+                        getTensor(argument).getNumBytes());
       if (evictor.getNumBytes() > 0)
         runStream(evictor.data(), {.readBytes = evictor.getNumBytes()});
       double start = getSeconds();

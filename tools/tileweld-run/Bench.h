@@ -23,6 +23,8 @@ struct BenchOptions {
   int64_t evictBytes = 0;
   /// The GPU, for a kernel that runs on one.
   int device = 0;
+  /// The arguments to flush from the caches before each timed call.
+  std::vector<size_t> uncached = {};
 };
 
 class Bench {
@@ -71,6 +73,7 @@ private:
   KernelArguments arguments;
   std::vector<Expectation> expectations;
   Tensor evictor;
+  std::vector<size_t> uncached;
   /// Null on a CPU.
   std::unique_ptr<DeviceArguments> onDevice;
 };

@@ -15,6 +15,8 @@ constexpr option kFlags[] = {{"input", required_argument, nullptr, 'i'},
                              {"threads", required_argument, nullptr, 't'},
                              {"samples", required_argument, nullptr, 'n'},
                              {"measure", required_argument, nullptr, 'm'},
+                             {"profile", no_argument, nullptr, 'p'},
+                             {"trace", required_argument, nullptr, 'r'},
                              {"help", no_argument, nullptr, 'h'},
                              {}};
 
@@ -51,6 +53,12 @@ Status applyFlag(int flag, const std::string &word, RunOptions &options) {
     return {};
   case 'm':
     options.bundle = optarg;
+    return {};
+  case 'p':
+    options.profile = true;
+    return {};
+  case 'r':
+    options.trace = optarg;
     return {};
   case 'h':
     options.showHelp = true;
@@ -105,6 +113,8 @@ USAGE: tileweld-run NAME.so [options]
   --seed N              The seed of the inputs (default 0)
   --threads N           The threads to run on (default: as OMP_NUM_THREADS says)
   --samples N           Timings to take the median of (default 15; 0 for none)
+  --profile             Show each fusion's time, bytes and share of the roofline
+  --trace FILE          Write one call as a JSON trace that Perfetto opens
 )";
 }
 

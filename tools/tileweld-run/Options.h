@@ -25,6 +25,8 @@ struct RunOptions {
   /// 0 leaves the choice to `OMP_NUM_THREADS`.
   uint16_t threads = 0;
   uint16_t samples = 15;
+  bool profile = false;
+  std::filesystem::path trace;
 };
 
 Result<RunOptions> parseRunOptions(int argc, char **argv);

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #ifdef __x86_64__
+#include <cpuid.h>
+
 #define TILEWELD_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
 #else
 #define TILEWELD_WIDE_VECTORS
@@ -94,16 +96,46 @@ void runShare(std::byte *memory, const StreamOptions &options, int thread,
 
 } // namespace
 
-void runStream(std::byte *memory, const StreamOptions &options) {
+void runOnKernelThreads(const std::function<void(int, int)> &work) {
   static const OpenMP kRuntime;
-  if (options.kind == StreamKind::OneThread || !kRuntime.runParallel)
-    return runShare(memory, options, 0, 1);
-  auto share = [&] {
-    runShare(memory, options, kRuntime.getThread(), kRuntime.getThreads());
-  };
+  if (!kRuntime.runParallel)
+    return work(0, 1);
+  auto share = [&] { work(kRuntime.getThread(), kRuntime.getThreads()); };
   kRuntime.runParallel(
       [](void *closure) { (*static_cast<decltype(share) *>(closure))(); },
       &share, /*threads=*/0, /*flags=*/0);
+}
+
+void flushFromCaches(const std::byte *memory, int64_t bytes) {
+  constexpr int64_t kLineBytes = 64;
+#ifdef __x86_64__
+  // Without it, some processors flush one line at a time.
+  static const bool kHasUnordered = [] {
+    unsigned unused = 0;
+    unsigned features = 0;
+    __get_cpuid_count(7, 0, &unused, &features, &unused, &unused);
+    return (features & bit_CLFLUSHOPT) != 0;
+  }();
+  for (int64_t at = 0; at < bytes; at += kLineBytes) {
+    if (kHasUnordered)
+      asm volatile("clflushopt %0" : : "m"(memory[at]));
+    else
+      asm volatile("clflush %0" : : "m"(memory[at]));
+  }
+  asm volatile("mfence" : : : "memory");
+#else
+  for (int64_t at = 0; at < bytes; at += kLineBytes)
+    asm volatile("dc civac, %0" : : "r"(memory + at));
+  asm volatile("dsb sy" : : : "memory");
+#endif
+}
+
+void runStream(std::byte *memory, const StreamOptions &options) {
+  if (options.kind == StreamKind::OneThread)
+    return runShare(memory, options, 0, 1);
+  runOnKernelThreads([&](int thread, int threads) {
+    runShare(memory, options, thread, threads);
+  });
 }
 
 } // namespace tileweld

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace tileweld {
 
@@ -22,6 +23,12 @@ struct StreamOptions {
   int64_t writtenBytes = 0;
   StreamKind kind = StreamKind::Cached;
 };
+
+/// Calls `work(thread, threads)` on each of the threads that kernels run on.
+void runOnKernelThreads(const std::function<void(int, int)> &work);
+
+/// Makes the next reads of these bytes come from memory.
+void flushFromCaches(const std::byte *memory, int64_t bytes);
 
 /// `memory` is aligned to 64 bytes and holds the three parts in a row.
 void runStream(std::byte *memory, const StreamOptions &options);

@@ -3,6 +3,7 @@
 #include "tileweld/Runtime/Files.h"
 #include "tileweld/Runtime/Inputs.h"
 #include "tileweld/Runtime/Npy.h"
+#include "tileweld/Runtime/Weights.h"
 
 #include <algorithm>
 #include <cctype>
@@ -14,6 +15,35 @@ namespace tileweld {
 namespace {
 
 constexpr size_t kMaxFileNameLength = 200;
+
+/// The kernel's inputs with the constant ones, if it has any, in the place of
+/// the weights.
+Manifest getGivenInputs(const Manifest &manifest) {
+  Manifest given = manifest;
+  given.arguments.resize(manifest.getNumInputs() - manifest.takesWeights());
+  if (manifest.preparation)
+    std::ranges::copy_if(manifest.preparation->arguments,
+                         std::back_inserter(given.arguments),
+                         &Argument::isRead);
+  return given;
+}
+
+/// Replaces the constants at the end of `inputs` by the weights.
+Status addWeights(const KernelLibrary &library, const RunOptions &options,
+                  std::vector<Tensor> &inputs) {
+  const Manifest &manifest = library.getManifest();
+  size_t position = manifest.getNumInputs() - 1;
+  Result<Tensor> weights =
+      manifest.preparation
+          ? prepareWeights(library, manifest.getPreparationManifest(),
+                           std::span(inputs).subspan(position))
+          : readWeights(getWeightsPath(options.library), manifest);
+  if (!weights)
+    return weights.fault();
+  inputs.resize(position);
+  inputs.push_back(std::move(*weights));
+  return {};
+}
 
 /// The file of each input that has one, by the input's position.
 Result<std::map<size_t, fs::path>> findInputFiles(const Manifest &manifest,
@@ -72,8 +102,9 @@ std::string getFileName(const Manifest &manifest, size_t index) {
 
 } // namespace
 
-Result<KernelArguments> loadArguments(const Manifest &manifest,
+Result<KernelArguments> loadArguments(const KernelLibrary &library,
                                       const RunOptions &options) {
+  Manifest manifest = getGivenInputs(library.getManifest());
   auto files = findInputFiles(manifest, options);
   if (!files)
     return files.fault();
@@ -99,12 +130,16 @@ Result<KernelArguments> loadArguments(const Manifest &manifest,
     return inputs.fault();
   for (auto &[index, tensor] : given)
     (*inputs)[index] = std::move(tensor);
-  return KernelArguments::create(manifest, std::move(*inputs), *dims);
+  if (manifest.takesWeights())
+    if (Status added = addWeights(library, options, *inputs); !added)
+      return added.fault();
+  return KernelArguments::create(library.getManifest(), std::move(*inputs),
+                                 *dims);
 }
 
 Status saveResults(const Manifest &manifest, const KernelArguments &arguments,
                    const RunOptions &options) {
-  auto files = findInputFiles(manifest, options);
+  auto files = findInputFiles(getGivenInputs(manifest), options);
   if (!files)
     return files.fault();
   std::vector<fs::path> inputs;

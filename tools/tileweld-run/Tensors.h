@@ -9,8 +9,9 @@
 
 namespace tileweld {
 
-/// Reads the inputs that `options` names, and draws the others.
-Result<KernelArguments> loadArguments(const Manifest &manifest,
+/// Reads the inputs that `options` names, and draws the others. Prepares or
+/// reads the weights.
+Result<KernelArguments> loadArguments(const KernelLibrary &library,
                                       const RunOptions &options);
 
 /// Saves each tensor that the kernel writes, or none.

@@ -65,7 +65,8 @@ Result<double> Worker::start(const json &request) {
   Result<Bench> created = Bench::create(
       *manifest, {kTestDataFile, get<std::vector<int64_t>>(request, "dims"),
                   get<std::vector<size_t>>(request, "checked"),
-                  get<int64_t>(request, "evict_bytes")});
+                  get<int64_t>(request, "evict_bytes"), /*device=*/0,
+                  get<std::vector<size_t>>(request, "uncached")});
   if (!created)
     return created.fault();
   bench = std::move(*created);

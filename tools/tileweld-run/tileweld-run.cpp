@@ -2,6 +2,7 @@
 
 #include "Measure.h"
 #include "Options.h"
+#include "Profile.h"
 #include "Tensors.h"
 #include "Worker.h"
 
@@ -67,8 +68,7 @@ Status run(const RunOptions &options) {
   Result<KernelLibrary> library = KernelLibrary::load(options.library);
   if (!library)
     return library.fault();
-  Result<KernelArguments> arguments =
-      loadArguments(library->getManifest(), options);
+  Result<KernelArguments> arguments = loadArguments(*library, options);
   if (!arguments)
     return arguments.fault();
   if (options.threads != 0)
@@ -84,6 +84,8 @@ Status run(const RunOptions &options) {
                             : library->run(*arguments);
   if (status && !options.outputFolder.empty())
     status = saveResults(library->getManifest(), *arguments, options);
+  if (status && (options.profile || !options.trace.empty()))
+    status = profile(*library, *arguments, options);
   if (status && options.samples != 0)
     status =
         printTiming(*library, *arguments, onDevice->get(), options.samples);

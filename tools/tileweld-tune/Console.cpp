@@ -37,8 +37,8 @@ static std::string formatClock(double seconds) {
   return formatv("{0}:{1,0+2}", whole / 60, whole % 60);
 }
 
-Console::Console(size_t kernels)
-    : kernels(kernels), isTerminal(canRedrawLines()),
+Console::Console(const std::vector<KernelOutcome> &outcomes)
+    : outcomes(outcomes), isTerminal(canRedrawLines()),
       start(std::chrono::steady_clock::now()) {}
 
 double Console::getElapsedSeconds() const {
@@ -79,7 +79,7 @@ void Console::onOutcome(const KernelOutcome &outcome) {
   eraseBar();
   lastLineSeconds = getElapsedSeconds();
   llvm::raw_ostream &os = llvm::outs();
-  os << formatv("[{0}/{1}] {2}: {3}", ++done, kernels, outcome.path,
+  os << formatv("[{0}/{1}] {2}: {3}", ++done, outcomes.size(), outcome.path,
                 describe(outcome.status));
   if (const std::optional<Winner> &winner = outcome.winner) {
     os << ", " << formatSeconds(winner->defaultTime.seconds);
@@ -97,6 +97,9 @@ void Console::onOutcome(const KernelOutcome &outcome) {
     if (outcome.recalledTrials > 0)
       os << " (" << outcome.recalledTrials << " resumed)";
   }
+  if (auto latency = ModelLatency::estimate(outcomes); latency && outcome.count)
+    os << formatv("; {0} in the model, now {1}", *outcome.count,
+                  formatSeconds(latency->seconds));
   (os << "\n").flush();
 }
 
@@ -105,10 +108,16 @@ void Console::onDiagnostic(llvm::StringRef text) {
   llvm::errs() << text;
 }
 
-void Console::printSummary(llvm::ArrayRef<KernelOutcome> outcomes) {
+void Console::printSummary() {
   llvm::raw_ostream &os = llvm::outs();
   os << summarize(outcomes) << "; took " << formatClock(getElapsedSeconds())
      << "\n";
+  if (std::optional<ModelLatency> latency = ModelLatency::estimate(outcomes))
+    os << formatv("the model: estimated latency {0}, untuned {1}; {2:P0} of it "
+                  "measured\n",
+                  formatSeconds(latency->seconds),
+                  formatSeconds(latency->untunedSeconds),
+                  latency->measuredShare);
   for (const KernelOutcome &outcome : outcomes) {
     if (outcome.status == KernelStatus::Failed)
       os << "failed: " << outcome.path << "\n";

@@ -11,7 +11,8 @@ namespace tileweld {
 
 class Console : public TuneListener {
 public:
-  explicit Console(size_t kernels);
+  /// `outcomes` is the list that the run fills.
+  explicit Console(const std::vector<KernelOutcome> &outcomes);
 
   void onProgress(llvm::StringRef path, size_t trials,
                   double fraction) override;
@@ -19,13 +20,13 @@ public:
   void onDiagnostic(llvm::StringRef text) override;
 
   /// Ends the output with the totals and all that failed.
-  void printSummary(llvm::ArrayRef<KernelOutcome> outcomes);
+  void printSummary();
   void eraseBar();
 
 private:
   double getElapsedSeconds() const;
 
-  size_t kernels;
+  const std::vector<KernelOutcome> &outcomes;
   size_t done = 0;
   bool isTerminal;
   bool showsBar = false;

@@ -43,6 +43,9 @@ struct Flags {
   Texts dims = code.make<Texts>(
       "dims", "name=n,...",
       "The sizes of symbolic extents, by name or in order", cl::CommaSeparated);
+  Texts constants = code.make<Texts>(
+      "constant", "name",
+      "This input never changes, so preparing it is not timed");
 
   Group search{"Search"};
   Text tuner = search.make<Text>(
@@ -156,9 +159,11 @@ static llvm::Error checkValues(const Flags &flags) {
 
 static llvm::Error fillEvaluator(const Flags &flags,
                                  EvaluatorOptions &options) {
-  options.compile = {.target = flags.target,
-                     .threads = flags.threads,
-                     .fastMath = flags.fastMath};
+  options.compile = {
+      .target = flags.target,
+      .threads = flags.threads,
+      .fastMath = flags.fastMath,
+      .constants = {flags.constants.begin(), flags.constants.end()}};
   options.coldCache = flags.cache == "cold";
   options.jobs = flags.jobs;
   options.compileTimeoutSeconds = flags.compileTimeout;

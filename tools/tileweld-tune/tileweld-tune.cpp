@@ -105,13 +105,13 @@ llvm::Error writeReport(const std::string &path,
 int runTuning(const Command &command) {
   if (llvm::Error error = checkOutputs(command))
     return finish(std::move(error));
-  Console console(command.job.kernelPaths.size());
   std::vector<KernelOutcome> outcomes;
+  Console console(outcomes);
   llvm::Error error = tuneKernels(command.job, console, outcomes);
   console.eraseBar();
   if (error)
     return finish(std::move(error));
-  console.printSummary(outcomes);
+  console.printSummary();
   if (llvm::Error error = llvm::joinErrors(
           writeReport(command.jsonPath, writeJsonReport, outcomes),
           writeReport(command.reportPath, writeHtmlReport, outcomes)))

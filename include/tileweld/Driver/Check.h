@@ -15,6 +15,12 @@ namespace tileweld {
 mlir::FailureOr<ReferenceCase>
 makeReferenceCase(mlir::ModuleOp module, const ReferenceOptions &options);
 
+/// Makes the case one for a library that takes weights: replaces the constant
+/// inputs by what its preparation gives, which runs as `checkLibrary` has it.
+llvm::Error prepareInputs(const Artifacts &artifacts,
+                          llvm::ArrayRef<bool> isConstant,
+                          ReferenceCase &reference);
+
 /// Runs the library in a child process, on tensors between guard pages. Fails
 /// if it crashes, writes where it must not, or gives a value out of bounds.
 /// Otherwise gives the largest `Comparison::maxError`.

@@ -10,6 +10,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,10 @@
 namespace tileweld {
 
 struct CompileOptions {
+  bool enables(llvm::StringRef optimization) const {
+    return !llvm::is_contained(disabled, optimization);
+  }
+
   /// `native`, the name of an LLVM CPU, `sm_80` or `sm_90`.
   std::string target = "native";
   /// The threads to schedule for; 0 is this host's count.
@@ -28,6 +33,10 @@ struct CompileOptions {
   bool verifyEach = false;
   /// Build a GPU target's code to run on this host.
   bool emulate = false;
+  /// The inputs, besides those marked `tw.constant`, that never change.
+  std::vector<std::string> constants = {};
+  /// The optimisations to leave out, as `--disable` names them.
+  std::vector<std::string> disabled = {};
 };
 
 // The stages report errors as diagnostics of the module's context. A context
@@ -51,17 +60,36 @@ mlir::func::FuncOp getKernel(mlir::ModuleOp module);
 /// The kernel's fusions, in order.
 llvm::SmallVector<FusionOp> getFusions(mlir::ModuleOp module);
 
-/// Runs the pipeline through `tw-fuse`. A fused module stays as it is.
+/// Gives the inputs of these names the attribute `tw.constant`.
+mlir::LogicalResult markConstants(mlir::func::FuncOp kernel,
+                                  llvm::ArrayRef<std::string> names);
+
+/// Runs the pipeline through `tw-fuse`. A fused module stays as it is. Constant
+/// inputs move to a private kernel, which `detachPreparation` takes out.
 mlir::LogicalResult prepareKernel(mlir::ModuleOp module,
                                   const CompileOptions &options);
+
+/// Moves the kernel that makes the weights, if any, to a module of its own.
+/// What stays behind takes the weights' tensors as ordinary inputs.
+mlir::OwningOpRef<mlir::ModuleOp> detachPreparation(mlir::ModuleOp module);
 
 /// The name, arguments and symbols of a kernel that is not yet tiled.
 Manifest describeKernel(mlir::func::FuncOp kernel);
 
 /// Gives the default to each fusion with no schedule, lowers the prepared
 /// module in place, and links it. `writeArtifacts` stores the result.
+///
+/// Given the values of all constant inputs, in order, it makes the weights at
+/// once; otherwise the library gets an entry for that.
 mlir::FailureOr<Artifacts> buildKernel(mlir::ModuleOp module,
-                                       const CompileOptions &options);
+                                       const CompileOptions &options,
+                                       llvm::ArrayRef<Tensor> constants = {});
+
+/// Writes each distinct fusion of a prepared module into `folder` as a kernel
+/// with its `tw.count`, in place of those of an earlier call. Returns how many.
+llvm::Expected<size_t> extractFusions(mlir::ModuleOp module,
+                                      llvm::StringRef folder,
+                                      llvm::StringRef inputPath);
 
 /// What `tileweld-compile` is asked to do.
 struct CompileJob {
@@ -80,6 +108,10 @@ struct CompileJob {
   bool check = false;
   /// The sizes of the symbolic extents, for `check`.
   std::vector<int64_t> dims;
+  /// The `.npy` file of each of `options.constants`, or of none.
+  std::map<std::string, std::string> constantFiles = {};
+  /// If not empty, where to write the fusions instead of a library.
+  std::string extractFolder = {};
 };
 
 /// Runs all stages and writes the files. Diagnostics go to `errors`, and what

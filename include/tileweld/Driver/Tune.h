@@ -67,8 +67,30 @@ struct KernelOutcome {
   std::string message;
   /// What the kernel reads and writes.
   int64_t bytes = 0;
+  /// How often a model runs it, if it is one of a model's fusions.
+  std::optional<int64_t> count;
+  /// What the analytic model expects of the default.
+  double estimateSeconds = 0;
   /// Of the winner's results, if it was run.
   std::optional<double> error;
+};
+
+/// The time of the model whose fusions a run tunes.
+struct ModelLatency {
+  /// Nothing unless an outcome has a count. A fusion with no winner yet counts
+  /// as its analytic estimate, corrected by how far off the others' were.
+  static std::optional<ModelLatency>
+  estimate(llvm::ArrayRef<KernelOutcome> outcomes);
+
+  /// What all runs of one fusion add to `seconds`.
+  double getSeconds(const KernelOutcome &outcome) const;
+
+  double seconds = 0;
+  double untunedSeconds = 0;
+  /// The measured time of the defaults over their analytic estimate.
+  double correction = 1;
+  /// The part of `seconds` that rests on measurement.
+  double measuredShare = 0;
 };
 
 class TuneListener {

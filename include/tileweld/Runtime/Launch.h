@@ -67,6 +67,8 @@ public:
   }
   /// What a call has returned, in words.
   Status explain(int32_t status) const;
+  /// Another exported function, or null.
+  void *findFunction(const std::string &name) const;
 
 private:
   struct Unload {

@@ -28,6 +28,8 @@ enum class EntryStatus : uint8_t {
   NoDriver = 3,
   /// The emulator met what a GPU does not allow, and has said what.
   EmulationFault = 4,
+  /// The weights were not prepared for this library.
+  WrongWeights = 5,
 };
 /// An entry returns an error of the CUDA driver as this plus the `CUresult`.
 constexpr int32_t kFirstDriverError = 1000;
@@ -83,6 +85,22 @@ struct Argument {
   bool isComplex = false;
 };
 
+/// The second entry of a kernel with constant inputs. It runs on the host.
+struct Preparation {
+  std::string entry;
+  /// The constant inputs, then the weights as the one output.
+  std::vector<Argument> arguments;
+  int64_t workspaceBytes = 0;
+};
+
+/// What a profile says about a fusion besides its time.
+struct FusionFacts {
+  /// The source's nodes that it computes.
+  std::vector<std::string> nodes;
+  SizeExpr bytes;
+  SizeExpr flops;
+};
+
 struct Manifest {
   static Result<Manifest> parse(std::string_view json);
   static Result<Manifest> read(const std::filesystem::path &path);
@@ -90,6 +108,11 @@ struct Manifest {
   bool isForGPU() const { return triple.starts_with("nvptx"); }
   /// Whether the entry takes device pointers and a stream.
   bool runsOnGPU() const { return isForGPU() && !isEmulated; }
+  /// Whether the last input is the weights.
+  bool takesWeights() const { return preparation || hasWeightsFile; }
+  size_t getNumInputs() const;
+  /// `preparation` as a kernel of its own.
+  Manifest getPreparationManifest() const;
 
   /// The kernel's name as its file gives it; any text.
   std::string name;
@@ -99,7 +122,12 @@ struct Manifest {
   std::vector<Argument> arguments;
   /// The names of the symbolic extents, in the order of `dims`.
   std::vector<std::string> symbols;
+  /// Sizes that `dims` must not make negative.
+  std::vector<SizeExpr> assumptions;
   SizeExpr workspaceBytes;
+  /// Where the weights come from, if there are any; at most one is set.
+  std::optional<Preparation> preparation;
+  bool hasWeightsFile = false;
 
   std::string triple;
   std::string cpu;
@@ -111,10 +139,14 @@ struct Manifest {
   bool isEmulated = false;
   /// The text of each fusion's `#tw.schedule`.
   std::vector<std::string> schedules;
+  /// In the same order. With two or more, a CPU library has `ENTRY_profile`.
+  std::vector<FusionFacts> fusions;
 };
 
 /// `DIR/NAME.manifest.json` for `DIR/NAME.so`.
 std::filesystem::path getManifestPath(const std::filesystem::path &library);
+/// `DIR/NAME.weights` for `DIR/NAME.so`.
+std::filesystem::path getWeightsPath(const std::filesystem::path &library);
 
 } // namespace tileweld
 

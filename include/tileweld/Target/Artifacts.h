@@ -4,6 +4,7 @@
 #define TILEWELD_TARGET_ARTIFACTS_H
 
 #include "tileweld/Runtime/Manifest.h"
+#include "tileweld/Runtime/Tensor.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
@@ -19,16 +20,18 @@ struct Artifacts {
   std::string library;
   /// The device code that the library holds, if it runs on a GPU.
   std::string ptx = {};
+  /// The bytes of the weights file, if the manifest says that there is one.
+  std::shared_ptr<const Tensor> weights = {};
 };
 
 /// Fails if `libraryPath` or a file beside it could not be written, or is one
 /// of `inputPaths`.
 llvm::Error checkOutputPaths(llvm::StringRef libraryPath,
                              llvm::ArrayRef<std::string> inputPaths,
-                             bool hasPTX = false);
+                             bool hasPTX = false, bool hasWeights = false);
 
-/// Writes `NAME.so`, `NAME.h`, `NAME.manifest.json` and any `NAME.ptx`: all of
-/// them or, leaving earlier files as they were, none.
+/// Writes `NAME.so`, `NAME.h`, `NAME.manifest.json` and any `NAME.ptx` and
+/// `NAME.weights`: all of them or, leaving earlier files as they were, none.
 llvm::Error writeArtifacts(const Artifacts &artifacts,
                            llvm::StringRef libraryPath);
 

@@ -4,6 +4,7 @@
 #define TILEWELD_TARGET_GPULIBRARY_H
 
 #include "tileweld/Target/Artifacts.h"
+#include "tileweld/Target/EntryOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -38,7 +39,8 @@ struct GPULaunch {
 /// so, in an emulator. Resets every `llvm::cl` option, as `buildLibrary` does.
 llvm::Expected<Artifacts> buildGPULibrary(mlir::ModuleOp module,
                                           Manifest manifest,
-                                          llvm::ArrayRef<GPULaunch> launches);
+                                          llvm::ArrayRef<GPULaunch> launches,
+                                          const EntryOptions &options = {});
 
 } // namespace tileweld
 

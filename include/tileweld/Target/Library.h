@@ -4,6 +4,7 @@
 #define TILEWELD_TARGET_LIBRARY_H
 
 #include "tileweld/Runtime/Manifest.h"
+#include "tileweld/Target/EntryOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/StringRef.h"
@@ -32,8 +33,16 @@ void registerTranslations(mlir::DialectRegistry &registry);
 /// May run on several threads at once. lld resets every `llvm::cl` option of
 /// the process to its default, so a tool must read its own before the first
 /// call.
-llvm::Expected<std::string>
-buildLibrary(mlir::ModuleOp module, const Manifest &manifest, bool isParallel);
+llvm::Expected<std::string> buildLibrary(mlir::ModuleOp module,
+                                         const Manifest &manifest,
+                                         bool isParallel,
+                                         const EntryOptions &options = {});
+
+/// The same before it is linked.
+llvm::Expected<std::string> buildObject(mlir::ModuleOp module,
+                                        const Manifest &manifest,
+                                        bool isParallel,
+                                        const EntryOptions &options);
 
 } // namespace tileweld
 

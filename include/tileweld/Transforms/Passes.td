@@ -3,6 +3,46 @@
 
 include "mlir/Pass/PassBase.td"
 
+def PropagateLayoutPass : Pass<"tw-propagate-layout", "::mlir::func::FuncOp"> {
+  let summary = "Keeps tensors channels-last from one convolution to the next";
+  let description = [{
+    Runs before `tw-decompose`. Moves the transpose that follows a `tw.conv2d`
+    down through pointwise ops, views, reductions, concatenations and reshapes,
+    until it cancels with the one before another. A kernel with fewer than two
+    convolutions stays as it is.
+  }];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
+def FoldScalesPass : Pass<"tw-fold-scales", "::mlir::func::FuncOp"> {
+  let summary = "Moves a constant scale of each channel into the weights";
+  let description = [{
+    Runs before `tw-decompose`. Where a `tw.conv2d` or `tw.matmul` with constant
+    weights is followed by constant factors and offsets of its last axis, as in
+    a batch normalisation, leaves scaled weights and one offset. This changes
+    the rounding. 16-bit weights are left alone, as they would be rounded again.
+  }];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
+def HoistConstantsPass : Pass<"tw-hoist-constants", "::mlir::ModuleOp"> {
+  let summary = "Splits off what depends only on constant arguments";
+  let description = [{
+    Runs before `tw-decompose`. The private kernel `@tw.prepare` takes the
+    `tw.constant` arguments, and its results replace them as the last arguments
+    of the public kernel.
+
+    An op that would only enlarge a tensor, such as a broadcast, stays behind,
+    and so does 16-bit arithmetic that storing would round. An op marked
+    `tw.prepared` is always moved, and its users never.
+  }];
+  let options = [
+    Option<"fold", "fold", "bool", "true",
+           "If false, move only the ops marked `tw.prepared`">,
+  ];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
 def DecomposePass : Pass<"tw-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites composite ops into the few that the emitters know";
   let description = [{

@@ -2,6 +2,7 @@
 
 #include "tileweld/Dialect/TW/Kernel.h"
 
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Dialect/TW/TWOps.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -114,6 +115,23 @@ static LogicalResult verifyUnit(Operation *op, NamedAttribute attribute) {
                          << "` takes no value";
 }
 
+static LogicalResult verifyCount(Operation *op, Attribute value) {
+  auto count = dyn_cast<IntegerAttr>(value);
+  if (count && count.getType().isSignlessInteger(64) && count.getInt() > 0)
+    return success();
+  return op->emitError() << "`" << kCountAttr << "` must be a positive integer";
+}
+
+static LogicalResult verifyAssumptions(Operation *op, Attribute value) {
+  auto map = dyn_cast<AffineMapAttr>(value);
+  auto kernel = dyn_cast<func::FuncOp>(op);
+  if (!map || !kernel || map.getValue().getNumDims() != 0 ||
+      countSymbols(map.getValue()) == 0)
+    return op->emitError() << "`" << kAssumesAttr
+                           << "` must be a map of the kernel's symbols";
+  return verifySymbolCount(op, countSymbols(map.getValue()), kernel);
+}
+
 static LogicalResult reportUnknown(Operation *op, NamedAttribute attribute,
                                    StringRef place) {
   return op->emitError() << "`" << attribute.getName().getValue()
@@ -124,7 +142,12 @@ LogicalResult TWDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
   StringRef name = attribute.getName();
   if (!isa<FunctionOpInterface>(op))
-    return reportUnknown(op, attribute, "this op");
+    return name == kPreparedAttr ? verifyUnit(op, attribute)
+                                 : reportUnknown(op, attribute, "this op");
+  if (name == kAssumesAttr)
+    return verifyAssumptions(op, attribute.getValue());
+  if (name == kCountAttr)
+    return verifyCount(op, attribute.getValue());
   if (name == kSymbolsAttr)
     return verifySymbolNames(op, attribute.getValue());
   if (name == kParallelAttr)
@@ -166,7 +189,12 @@ LogicalResult TWDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                   unsigned argument,
                                                   NamedAttribute attribute) {
   Type type = cast<FunctionOpInterface>(op).getArgumentTypes()[argument];
-  return verifyTensorAttribute(op, type, attribute, "an argument");
+  if (attribute.getName() != kConstantAttr)
+    return verifyTensorAttribute(op, type, attribute, "an argument");
+  if (countSymbols(type) != 0)
+    return op->emitError() << "argument " << argument
+                           << " is constant, so cannot have a symbolic extent";
+  return verifyUnit(op, attribute);
 }
 
 static LogicalResult verifyUpdate(FunctionOpInterface kernel, unsigned result,
@@ -185,6 +213,9 @@ static LogicalResult verifyUpdate(FunctionOpInterface kernel, unsigned result,
     return kernel.emitError() << "result " << result << " of type "
                               << resultType << " cannot update argument "
                               << argument << " of type " << argumentType;
+  if (kernel.getArgAttr(argument, kConstantAttr))
+    return kernel.emitError()
+           << "argument " << argument << " is constant, so cannot be updated";
   if (kernel.getResultAttr(result, kFakeAttr))
     return kernel.emitError()
            << "result " << result << " is fake, so cannot update an argument";

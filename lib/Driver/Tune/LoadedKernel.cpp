@@ -35,6 +35,8 @@ LoadedKernel::load(const TuneJob &job, llvm::StringRef path) {
   loaded->module = loadKernel(path, *loaded->context);
   if (!loaded->module || mlir::failed(prepareKernel(*loaded->module, options)))
     return loaded->explain();
+  // The weights are made once, so only the rest is tuned.
+  detachPreparation(*loaded->module);
   loaded->manifest = describeKernel(loaded->getKernel());
   return loaded;
 }

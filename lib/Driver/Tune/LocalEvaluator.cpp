@@ -7,6 +7,7 @@
 #include "Subprocess.h"
 #include "TestData.h"
 
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Driver/ProcessState.h"
 #include "tileweld/Tuning/Passes.h"
 
@@ -35,6 +36,9 @@ public:
 
   llvm::Error fillTestData(mlir::func::FuncOp kernel) {
     lock.beginWork();
+    for (unsigned argument : llvm::seq(kernel.getNumArguments()))
+      if (kernel->hasAttr(kCountAttr) && isConstantArgument(kernel, argument))
+        uncachedArguments.push_back(argument);
     return data.fill(kernel, options);
   }
   llvm::Error prepare(llvm::ArrayRef<Schedules> candidates) override {
@@ -61,6 +65,8 @@ private:
   HostLock lock;
   TestData data;
   CandidateBuilder builder;
+  /// A model's weights, which the other fusions push out of the caches.
+  std::vector<int64_t> uncachedArguments;
   /// Its manifest tells a new worker the arguments.
   std::string lastLibraryPath;
   std::unique_ptr<Subprocess> worker;
@@ -122,6 +128,7 @@ llvm::Error Evaluator::startWorker() {
                  {"library", lastLibraryPath},
                  {"dims", options.dims},
                  {"checked", data.checkedArguments},
+                 {"uncached", uncachedArguments},
                  {"threads", target.threads},
                  {"evict_bytes",
                   options.coldCache ? 2 * target.lastLevelBytes : 0}},
@@ -192,6 +199,8 @@ std::string Evaluator::getCommand(const Schedules &candidate) const {
       "--threads=" + llvm::utostr(target.threads)};
   if (options.compile.fastMath)
     words.emplace_back("--fast-math");
+  for (const std::string &name : options.compile.constants)
+    words.push_back("--constant=" + name);
   if (!options.dims.empty())
     words.push_back(
         llvm::formatv("--dims={0:$[,]}", llvm::iterator_range(options.dims)));

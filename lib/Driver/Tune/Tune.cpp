@@ -5,6 +5,7 @@
 #include "Journal.h"
 #include "LoadedKernel.h"
 
+#include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Tuning/Recall.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -24,12 +25,12 @@ struct Task {
   /// Savings grow with the kernel's time and count, and fall off with the
   /// trials already spent, which makes the square root the best share.
   double getWeight() const {
-    return std::sqrt(std::max(estimateSeconds, 1e-9) *
-                     static_cast<double>(outcomes.size()));
+    return std::sqrt(std::max(estimateSeconds, 1e-9) * count);
   }
 
   RecordKey key;
   double estimateSeconds = 0;
+  double count = 0;
   std::vector<KernelOutcome *> outcomes;
 };
 
@@ -97,11 +98,16 @@ llvm::Error Session::enlist(KernelOutcome &outcome) {
           (*kernel)->estimateSeconds().moveInto(task.estimateSeconds))
     return error;
   outcome.bytes = countBytes((*kernel)->manifest, task.key);
+  outcome.estimateSeconds = task.estimateSeconds;
+  if (auto count =
+          (*kernel)->getKernel()->getAttrOfType<mlir::IntegerAttr>(kCountAttr))
+    outcome.count = count.getInt();
   auto [entry, isNew] =
       taskByIdentity.try_emplace(task.key.getIdentity(), tasks.size());
   if (isNew)
     tasks.push_back(std::move(task));
   tasks[entry->second].outcomes.push_back(&outcome);
+  tasks[entry->second].count += static_cast<double>(outcome.count.value_or(1));
   return llvm::Error::success();
 }
 

@@ -64,7 +64,8 @@ static void writeNumber(llvm::json::OStream &json, llvm::StringRef name,
 }
 
 static void writeOutcome(llvm::json::OStream &json,
-                         const KernelOutcome &outcome) {
+                         const KernelOutcome &outcome,
+                         const std::optional<ModelLatency> &latency) {
   json.attribute("kernel", toUTF8(outcome.path));
   json.attribute("status", getName(outcome.status));
   bool wasSkipped = outcome.status == KernelStatus::AlreadyTuned;
@@ -76,6 +77,10 @@ static void writeOutcome(llvm::json::OStream &json,
   writeNumber(json, "best_us", winner ? winner->bestTime.seconds * 1e6 : NAN);
   writeNumber(json, "stream_us", winner ? winner->streamSeconds * 1e6 : NAN);
   json.attribute("bytes", outcome.bytes);
+  if (latency && outcome.count) {
+    json.attribute("count", *outcome.count);
+    writeNumber(json, "model_us", latency->getSeconds(outcome) * 1e6);
+  }
   writeNumber(json, "error", outcome.error);
   json.attribute("schedules",
                  winner ? getSchedules(winner->choices) : Schedules());
@@ -94,9 +99,10 @@ static void writeOutcome(llvm::json::OStream &json,
 void writeJsonReport(llvm::ArrayRef<KernelOutcome> outcomes,
                      llvm::raw_ostream &os) {
   llvm::json::OStream json(os, /*IndentSize=*/2);
+  std::optional<ModelLatency> latency = ModelLatency::estimate(outcomes);
   json.array([&] {
     for (const KernelOutcome &outcome : outcomes)
-      json.object([&] { writeOutcome(json, outcome); });
+      json.object([&] { writeOutcome(json, outcome, latency); });
   });
   os << "\n";
 }

@@ -39,7 +39,8 @@ llvm::Error checkGrids(llvm::ArrayRef<GPULaunch> launches) {
 llvm::Expected<std::string> buildHost(llvm::Module &host,
                                       const Manifest &manifest,
                                       llvm::ArrayRef<GPULaunch> launches,
-                                      llvm::StringRef ptx) {
+                                      llvm::StringRef ptx,
+                                      const EntryOptions &options) {
   llvm::Triple triple(llvm::sys::getProcessTriple());
   auto machine = createTargetMachine(triple);
   if (!machine)
@@ -53,25 +54,31 @@ llvm::Expected<std::string> buildHost(llvm::Module &host,
                .CreateGlobalString(ptx, "", 0, &host);
   else if (llvm::Error error = cuda::prepareEmulation(host, manifest, launches))
     return error;
-  addExportedEntry(
-      host, manifest,
-      cuda::addHostCode(host, manifest, launches, [&](llvm::StringRef name) {
-        return text ? text : host.getFunction(name);
-      }));
+  addExportedEntry(host, manifest,
+                   cuda::addHostCode(host, manifest, launches,
+                                     [&](llvm::StringRef name) {
+                                       return text ? text
+                                                   : host.getFunction(name);
+                                     }),
+                   options);
 
   llvm::Expected<std::string> object = compileToObject(host, **machine);
   if (!object)
     return object.takeError();
-  return linkLibrary(
-      {*object, llvm::toStringRef(text ? llvm::ArrayRef(kLauncher)
-                                       : llvm::ArrayRef(kEmulator))});
+  llvm::SmallVector<llvm::StringRef> objects{
+      *object, llvm::toStringRef(text ? llvm::ArrayRef(kLauncher)
+                                      : llvm::ArrayRef(kEmulator))};
+  if (!options.preparation.empty())
+    objects.push_back(options.preparation);
+  return linkLibrary(objects);
 }
 
 } // namespace
 
 llvm::Expected<Artifacts> buildGPULibrary(mlir::ModuleOp module,
                                           Manifest manifest,
-                                          llvm::ArrayRef<GPULaunch> launches) {
+                                          llvm::ArrayRef<GPULaunch> launches,
+                                          const EntryOptions &options) {
   if (llvm::Error error = checkGrids(launches))
     return error;
   mlir::registerNVVMDialectTranslation(*module.getContext());
@@ -92,7 +99,7 @@ llvm::Expected<Artifacts> buildGPULibrary(mlir::ModuleOp module,
       return error;
   llvm::Module launcher("launcher", context);
   if (llvm::Error error = buildHost(manifest.isEmulated ? *device : launcher,
-                                    manifest, launches, artifacts.ptx)
+                                    manifest, launches, artifacts.ptx, options)
                               .moveInto(artifacts.library))
     return error;
   artifacts.manifest = std::move(manifest);

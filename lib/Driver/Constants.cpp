@@ -1,0 +1,136 @@
+#include "Constants.h"
+
+#include "tileweld/Dialect/TW/Model.h"
+#include "tileweld/Driver/Compile.h"
+#include "tileweld/Runtime/Files.h"
+#include "tileweld/Runtime/Npy.h"
+#include "tileweld/Tuning/KernelKey.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+
+namespace tileweld {
+
+constexpr llvm::StringLiteral kWeightsName = "tw.weights";
+
+LogicalResult markConstants(func::FuncOp kernel, ArrayRef<std::string> names) {
+  auto positions = llvm::seq(kernel.getNumArguments());
+  if (names.empty() && llvm::none_of(positions, [&](unsigned position) {
+        return isConstantArgument(kernel, position);
+      }))
+    return success();
+  if (!names.empty() && !kernel.getOps<FusionOp>().empty())
+    return emitError(kernel.getLoc(),
+                     "--constant needs a kernel that is not yet fused");
+
+  Builder builder(kernel.getContext());
+  Manifest manifest = describeKernel(kernel);
+  llvm::StringSet<> wanted(llvm::from_range, names);
+  llvm::StringSet<> found;
+  SmallVector<DictionaryAttr> dictionaries;
+  for (unsigned position : positions) {
+    // A name that comes from the position must outlast the split.
+    const std::string &name = manifest.arguments[position].name;
+    NamedAttrList attributes(kernel.getArgAttrDict(position));
+    attributes.set(kNameAttr, builder.getStringAttr(name));
+    if (wanted.contains(name))
+      attributes.set(kConstantAttr, builder.getUnitAttr());
+    dictionaries.push_back(attributes.getDictionary(kernel.getContext()));
+    found.insert(name);
+  }
+  for (const std::string &name : names)
+    if (!found.contains(name))
+      return emitError(kernel.getLoc())
+             << "--constant: the kernel has no input named '" << name << "'";
+  kernel.setAllArgAttrs(dictionaries);
+  return verify(kernel, /*verifyRecursively=*/false);
+}
+
+OwningOpRef<ModuleOp> detachPreparation(ModuleOp module) {
+  auto preparation = module.lookupSymbol<func::FuncOp>(kPrepareSymbol);
+  if (!preparation || preparation.isPublic())
+    return nullptr;
+  OwningOpRef<ModuleOp> detached = ModuleOp::create(module.getLoc());
+  preparation->moveBefore(detached->getBody(), detached->end());
+  preparation.setPublic();
+  return detached;
+}
+
+WeightsLayout planWeights(func::FuncOp preparation) {
+  WeightsLayout layout;
+  layout.position = preparation.getNumArguments();
+  layout.isOutput = true;
+  uint64_t end = llvm::alignTo(sizeof(WeightsHeader), kTensorAlignment);
+  for (Type type : preparation.getResultTypes()) {
+    layout.offsets.push_back(static_cast<int64_t>(end));
+    Extent bytes = getProduct(getShape(type)) * getElementBytes(type);
+    end = llvm::alignTo(end + bytes.getFactor(), kTensorAlignment);
+  }
+  layout.header = {kWeightsMagic, kWeightsVersion, end,
+                   llvm::xxh3_64bits(KernelKey::get(preparation).hash)};
+  return layout;
+}
+
+void packArguments(Manifest &manifest, const WeightsLayout &layout) {
+  Argument weights{
+      .name = kWeightsName.str(),
+      .role = layout.isOutput ? ArgumentRole::Output : ArgumentRole::Input,
+      .type = ElementType::U8,
+      .shape = {{.value = static_cast<int64_t>(layout.header[2])}}};
+  std::vector<Argument> &arguments = manifest.arguments;
+  auto first = arguments.begin() + static_cast<ptrdiff_t>(layout.position);
+  arguments.insert(arguments.erase(first, first + std::ssize(layout.offsets)),
+                   weights);
+}
+
+llvm::Expected<std::vector<Tensor>>
+readConstants(func::FuncOp kernel,
+              const std::map<std::string, std::string> &files) {
+  std::vector<Tensor> constants;
+  Manifest manifest = describeKernel(kernel);
+  for (unsigned position : llvm::seq(kernel.getNumArguments())) {
+    if (!isConstantArgument(kernel, position))
+      continue;
+    const std::string &name = manifest.arguments[position].name;
+    auto file = files.find(name);
+    if (file == files.end())
+      return llvm::createStringError(
+          "--constant: give a file for every constant input or for none; '" +
+          name + "' has none");
+    Result<Tensor> value = readNpy(file->second);
+    if (!value)
+      return llvm::createStringError(value.fault().message);
+    constants.push_back(std::move(*value));
+  }
+  return constants;
+}
+
+llvm::Expected<Tensor> computeWeights(StringRef library,
+                                      const Manifest &manifest,
+                                      ArrayRef<Tensor> constants) {
+  auto refuse = [](const Fault &fault) {
+    return llvm::createStringError("cannot make the weights: " + fault.message);
+  };
+  SmallString<64> temporary;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
+  ScratchFolder folder;
+  Status status = folder.create(temporary.c_str());
+  if (status)
+    status = writeFile(folder / "prepare.so", {library});
+  if (!status)
+    return refuse(status.fault());
+  Result<KernelLibrary> loaded =
+      KernelLibrary::load(folder / "prepare.so", manifest);
+  if (!loaded)
+    return refuse(loaded.fault());
+  Result<Tensor> weights = prepareWeights(*loaded, manifest, constants);
+  if (!weights)
+    return refuse(weights.fault());
+  return std::move(*weights);
+}
+
+} // namespace tileweld

@@ -1,0 +1,32 @@
+// Turns a kernel's constant inputs into the weights that its entry takes.
+
+#ifndef TILEWELD_LIB_DRIVER_CONSTANTS_H
+#define TILEWELD_LIB_DRIVER_CONSTANTS_H
+
+#include "tileweld/Target/EntryOptions.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <map>
+
+namespace tileweld {
+
+/// Places the results of the fused kernel that makes the weights.
+WeightsLayout planWeights(mlir::func::FuncOp preparation);
+
+/// Replaces the weights' tensors among the arguments by the weights.
+void packArguments(Manifest &manifest, const WeightsLayout &layout);
+
+/// Reads the value of each constant input, in order. `files` goes by name.
+llvm::Expected<std::vector<Tensor>>
+readConstants(mlir::func::FuncOp kernel,
+              const std::map<std::string, std::string> &files);
+
+/// Runs a library for this host whose entry makes the weights.
+llvm::Expected<Tensor> computeWeights(llvm::StringRef library,
+                                      const Manifest &manifest,
+                                      llvm::ArrayRef<Tensor> constants);
+
+} // namespace tileweld
+
+#endif // TILEWELD_LIB_DRIVER_CONSTANTS_H

@@ -1,0 +1,114 @@
+#include "FusionFacts.h"
+
+#include "Launches.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace tileweld {
+namespace {
+
+/// A sum of extents that stays short, and within what a size can hold.
+class Total {
+public:
+  void add(const Extent &extent) {
+    if (extent == Extent(0))
+      return;
+    int64_t factor = extent.getFactor();
+    Extent unit = extent.divideExactly(factor).value_or(1);
+    auto *term = llvm::find_if(
+        terms, [&](const auto &other) { return other.first == unit; });
+    if (term == terms.end())
+      term = &terms.emplace_back(unit, 0);
+    term->second = std::min(term->second + std::min(factor, kLimit), kLimit);
+  }
+
+  SizeExpr get(MLIRContext *context) const {
+    AffineExpr sum = getAffineConstantExpr(0, context);
+    for (const auto &[unit, factor] : terms)
+      sum = sum + (unit * factor).toExpr(context);
+    return toSizeExpr(sum);
+  }
+
+private:
+  static constexpr int64_t kLimit = int64_t{1} << 60;
+  SmallVector<std::pair<Extent, int64_t>> terms;
+};
+
+} // namespace
+
+/// A gather or a view may touch only a part of its input.
+static Extent countElementsRead(BlockArgument input) {
+  Extent elements = getNumElements(input);
+  if (!input.hasOneUse())
+    return elements;
+  Operation *user = *input.user_begin();
+  if (!isa<GatherOp, ViewOp>(user) || user->getOperand(0) != input)
+    return elements;
+  Extent picked = getNumElements(user->getResult(0));
+  bool isFewer = picked.estimate() < elements.estimate() ||
+                 (isa<GatherOp>(user) && !picked.isStatic());
+  return isFewer ? picked : elements;
+}
+
+/// The names that a front end gave the ops, else their lines in the file.
+static std::vector<std::string> getNodes(FusionOp fusion) {
+  llvm::SetVector<StringAttr> names;
+  llvm::SetVector<unsigned> lines;
+  for (Operation &op : fusion.getBody()->without_terminator()) {
+    if (isa<ConstantOp>(op))
+      continue;
+    op.getLoc()->walk([&](Location location) {
+      if (auto named = dyn_cast<NameLoc>(location))
+        names.insert(named.getName());
+      else if (auto place = dyn_cast<FileLineColLoc>(location))
+        lines.insert(place.getLine());
+      return WalkResult::advance();
+    });
+  }
+  std::vector<std::string> nodes;
+  for (StringAttr name : names)
+    nodes.push_back(name.str());
+  if (names.empty())
+    for (unsigned line : lines)
+      nodes.push_back("line " + std::to_string(line));
+  return nodes;
+}
+
+FusionFacts describeFusion(FusionOp fusion) {
+  Total bytes;
+  for (BlockArgument input : fusion.getBody()->getArguments())
+    bytes.add(countElementsRead(input) * getElementBytes(input.getType()));
+  for (Value result : fusion.getResults())
+    bytes.add(getNumElements(result) * getElementBytes(result.getType()));
+
+  Total flops;
+  for (Operation &op : *fusion.getBody()) {
+    bool computes = (op.hasTrait<Pointwise>() && !isa<CastOp>(op)) ||
+                    isa<ReduceOp, ScanOp, ScatterOp>(op);
+    if (computes && isa<FloatType>(getElementTypeOrSelf(op.getOperand(0))))
+      flops.add(getNumElements(op.getOperand(0)));
+  }
+  return {getNodes(fusion), bytes.get(fusion.getContext()),
+          flops.get(fusion.getContext())};
+}
+
+void numberFusions(func::FuncOp kernel) {
+  Builder builder(kernel.getContext());
+  for (auto [index, fusion] : llvm::enumerate(kernel.getOps<FusionOp>()))
+    fusion->setLoc(
+        FusedLoc::get(kernel.getContext(), fusion.getLoc(),
+                      builder.getI64IntegerAttr(static_cast<int64_t>(index))));
+}
+
+std::vector<unsigned> getTaskFusions(func::FuncOp kernel) {
+  std::vector<unsigned> fusions;
+  kernel.walk([&](func::CallOp call) {
+    if (auto numbered = dyn_cast<FusedLocWith<IntegerAttr>>(call.getLoc()))
+      fusions.push_back(numbered.getMetadata().getInt());
+  });
+  return fusions;
+}
+
+} // namespace tileweld
