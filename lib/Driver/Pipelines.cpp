@@ -46,6 +46,8 @@ void addGraphPasses(OpPassManager &passes, const CompileOptions &options) {
     kernel.addPass(createFoldScalesPass());
   if (options.enables("cse"))
     kernel.addPass(createCSEPass());
+  if (options.enables("pack-constants"))
+    kernel.addPass(createPackConstantsPass({.target = options.target}));
   // Nothing may come between a pass that sets `tw.prepared` and this one.
   passes.addPass(
       createHoistConstantsPass({.fold = options.enables("fold-constants")}));

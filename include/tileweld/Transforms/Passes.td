@@ -25,6 +25,21 @@ def FoldScalesPass : Pass<"tw-fold-scales", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::tileweld::TWDialect"];
 }
 
+def PackConstantsPass : Pass<"tw-pack-constants", "::mlir::func::FuncOp"> {
+  let summary = "Lays constant weights out as the micro-kernel reads them";
+  let description = [{
+    Runs right before `tw-hoist-constants`. A constant right operand of
+    `tw.matmul`, or filter of `tw.conv2d`, is transposed into panels of columns,
+    marked `tw.prepared` there, and transposed back. The way back then fuses
+    into the contraction, where it costs nothing. Does nothing for a GPU.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"native\"",
+           "`native` or the name of an LLVM CPU">,
+  ];
+  let dependentDialects = ["::tileweld::TWDialect"];
+}
+
 def HoistConstantsPass : Pass<"tw-hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Splits off what depends only on constant arguments";
   let description = [{

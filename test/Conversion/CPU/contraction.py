@@ -35,7 +35,9 @@ def matmul(m, n, k, transpose_lhs=False, transpose_rhs=False, batch=(), element=
 
 def compile_packed(source, *flags):
     kernel = compile_kernel(source, "--no-db", *flags)
-    assert sum("contraction" in schedule for schedule in kernel.manifest["schedules"]) == 1, kernel.manifest["schedules"]
+    assert sum("contraction" in schedule for schedule in kernel.manifest["schedules"]) == 1, kernel.manifest[
+        "schedules"
+    ]
     return kernel
 
 
@@ -64,18 +66,26 @@ for tile, vector, sizes in [
     ("0, 97, 32", "1, 1, 32", "rows = 3, columns = 16, depth = 32, chunk = 7, direct_columns = true"),
     ("0, 0, 0", "1, 1, 1", "rows = 1, columns = 3, depth = 1"),
 ]:
-    schedule = f"#tw.schedule<tile = [{tile}], vector = [{vector}], stream = true, prefetch = 1, contraction = <{sizes}>>"
+    schedule = (
+        f"#tw.schedule<tile = [{tile}], vector = [{vector}], stream = true, prefetch = 1, contraction = <{sizes}>>"
+    )
     check_matmul(compile_packed(matmul(43, 80, 601), "--schedule", schedule), 43, 80, 601)
 
 for source, sizes, message in [
     (matmul(8, 24, 8), "rows = 4, columns = 16, depth = 8, direct_columns = true", "the columns must be packed"),
-    (matmul(8, 16, 8, element="f16"), "rows = 4, columns = 16, depth = 8, direct_rows = true", "the rows must be packed"),
+    (
+        matmul(8, 16, 8, element="f16"),
+        "rows = 4, columns = 16, depth = 8, direct_rows = true",
+        "the rows must be packed",
+    ),
     (matmul(8, 4096, 512), "rows = 4, columns = 16, depth = 512", "bytes of stack"),
     (matmul(8, 16, 8), "rows = 64, columns = 16, depth = 8", "can stay in registers"),
     (matmul(8, 16, 8), "rows = 4, columns = 16, depth = 8, mma = true", "for a GPU"),
 ]:
     try:
-        compile_kernel(source, "--schedule", f"#tw.schedule<tile = [0, 0, 0], vector = [1, 1, 8], contraction = <{sizes}>>")
+        compile_kernel(
+            source, "--schedule", f"#tw.schedule<tile = [0, 0, 0], vector = [1, 1, 8], contraction = <{sizes}>>"
+        )
         raise AssertionError(f"accepted {sizes}")
     except CompileError as error:
         assert message in str(error), error
@@ -110,7 +120,9 @@ def check_convolution(image, filters, stride=1, dilation=1, padding=(0, 0, 0, 0)
     x, w = draw(image), draw(filters)
     padded = np.pad(x, [(0, 0), padding[:2], padding[2:], (0, 0)])
     spans = [(taps - 1) * dilation + 1 for taps in filters[1:3]]
-    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, (1, 2))[:, ::stride, ::stride, :, ::dilation, ::dilation]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, (1, 2))[
+        :, ::stride, ::stride, :, ::dilation, ::dilation
+    ]
     windows = windows.reshape(*windows.shape[:3], groups, -1, *filters[1:3])
     expected = np.einsum("nhwgcij,goijc->nhwgo", windows, w.reshape(groups, -1, *filters[1:]))
     expected = expected.reshape(*expected.shape[:3], -1)

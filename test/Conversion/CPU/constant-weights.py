@@ -1,0 +1,33 @@
+# RUN: %python %s %t
+"""Weights that were packed when compiling are read where they lie, and give the same results."""
+
+from pathlib import Path
+
+import numpy as np
+from harness import Kernel
+from tuning import run
+
+random = np.random.default_rng(3)
+x, filters, weights = (
+    random.integers(-2, 3, shape).astype(np.float32) for shape in [(1, 9, 7, 20), (256, 3, 3, 20), (96, 256)]
+)
+np.save("filters", filters)
+np.save("weights", weights)
+Path("k.mlir").write_text("""
+func.func @k(%x: tensor<1x9x7x20xf32>, %f: tensor<256x3x3x20xf32> {tw.name = "f"}, %w: tensor<96x256xf32> {tw.name = "w"})
+    -> tensor<12x96xf32> {
+  %sums = tw.conv2d %x, %f strides [2, 2] dilations [1, 1] padding [0, 0, 0, 0] {groups = 1}
+      : tensor<1x9x7x20xf32>, tensor<256x3x3x20xf32> -> tensor<1x4x3x256xf32>
+  %rows = tw.reshape %sums : tensor<1x4x3x256xf32> -> tensor<12x256xf32>
+  %y = tw.matmul %rows, %w {transpose_rhs} : tensor<12x256xf32>, tensor<96x256xf32> -> tensor<12x96xf32>
+  return %y : tensor<12x96xf32>
+}""")
+run("tileweld-compile", "k.mlir", "-o", "k.so", "--no-db", "--constant", "f=filters.npy", "--constant", "w=weights.npy")
+kernel = Kernel(Path("k.so").absolute())
+assert ["direct_columns = true" in schedule for schedule in kernel.manifest["schedules"]] == [True, True]
+
+windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2]
+expected = np.einsum("nhwcij,oijc->nhwo", windows, filters).reshape(12, 256) @ weights.T
+np.save("x", x)
+run("tileweld-run", "k.so", "--samples=0", "-o", ".", f"--input={kernel.arguments[0]['name']}=x.npy")
+np.testing.assert_array_equal(np.load(kernel.arguments[-1]["name"] + ".npy"), expected)

@@ -1,0 +1,45 @@
+// RUN: tileweld-opt %s --split-input-file --tw-pack-constants=target=x86-64-v3 | FileCheck %s
+// RUN: tileweld-opt %s --split-input-file --tw-pack-constants=target=sm_80 | FileCheck %s --check-prefix=GPU
+
+// GPU-NOT: tw.prepared
+
+// CHECK-LABEL: @columns_become_panels
+// CHECK: %[[PANELS:.+]] = tw.transpose {{.+}} {tw.prepared} : tensor<1x7x3x16xf32> -> tensor<1x3x7x16xf32>
+// CHECK: tw.transpose %[[PANELS]]
+// CHECK: tw.matmul
+func.func @columns_become_panels(%x: tensor<5x7xf32>, %w: tensor<7x48xf32> {tw.constant}) -> tensor<5x48xf32> {
+  %y = tw.matmul %x, %w : tensor<5x7xf32>, tensor<7x48xf32> -> tensor<5x48xf32>
+  return %y : tensor<5x48xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @an_odd_width_is_one_panel
+// CHECK: {tw.prepared} : tensor<1x1x37x7xf32> -> tensor<1x1x7x37xf32>
+func.func @an_odd_width_is_one_panel(%x: tensor<5x7xf32>, %w: tensor<37x7xf32> {tw.constant}) -> tensor<5x37xf32> {
+  %y = tw.matmul %x, %w {transpose_rhs} : tensor<5x7xf32>, tensor<37x7xf32> -> tensor<5x37xf32>
+  return %y : tensor<5x37xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @a_batch_shares_its_panels
+// CHECK: {tw.prepared} : tensor<1x7x2x16xf32> -> tensor<1x2x7x16xf32>
+// CHECK: tw.broadcast
+// CHECK-NEXT: tw.matmul
+func.func @a_batch_shares_its_panels(%x: tensor<3x5x7xf32>, %w: tensor<1x7x32xf32> {tw.constant}) -> tensor<3x5x32xf32> {
+  %all = tw.broadcast %w : tensor<1x7x32xf32> -> tensor<3x7x32xf32>
+  %y = tw.matmul %x, %all : tensor<3x5x7xf32>, tensor<3x7x32xf32> -> tensor<3x5x32xf32>
+  return %y : tensor<3x5x32xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @varying_weights_and_single_rows_stay
+// CHECK-NOT: tw.prepared
+func.func @varying_weights_and_single_rows_stay(%x: tensor<5x7xf32>, %row: tensor<1x7xf32>, %v: tensor<7x48xf32>,
+    %w: tensor<7x48xf32> {tw.constant}) -> (tensor<5x48xf32>, tensor<1x48xf32>) {
+  %y = tw.matmul %x, %v : tensor<5x7xf32>, tensor<7x48xf32> -> tensor<5x48xf32>
+  %z = tw.matmul %row, %w : tensor<1x7xf32>, tensor<7x48xf32> -> tensor<1x48xf32>
+  return %y, %z : tensor<5x48xf32>, tensor<1x48xf32>
+}
