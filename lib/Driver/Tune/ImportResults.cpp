@@ -136,7 +136,7 @@ llvm::Error addWinner(const MeasuredKernel &kernel,
     schedules.push_back(getSchedules(duellists.back().choices));
     replay.samples[schedules.back()] = candidate.duel;
   }
-  Random random; // NOLINT(bugprone-random-generator-seed): only orders replays.
+  Random random; // Only orders replays.
   llvm::Expected<Verdict> verdict =
       holdFinal(replay, schedules.front(),
                 llvm::ArrayRef(schedules).drop_front(), random);
