@@ -43,7 +43,9 @@ if lit_config.params.get("slow"):
 # The Python that the package was built for. Each of these modules that it has is a feature.
 if config.package_python:
     config.substitutions.append(("%{package-python}", config.package_python))
-    config.substitutions.append(("%{pytest}", config.package_python + " -m pytest -q -p no:cacheprovider --show-capture=stdout"))
+    config.substitutions.append(
+        ("%{pytest}", config.package_python + " -m pytest -q -p no:cacheprovider --show-capture=stdout")
+    )
     modules = ["dask", "jax", "onnx", "onnxruntime", "pytest", "torch", "transformers"]
     probe = f"import importlib.util; print(*filter(importlib.util.find_spec, {modules}))"
     config.available_features.add("python-package")
