@@ -30,6 +30,7 @@ struct CUlib_st {
 struct CUkern_st {
   char *name;
   unsigned maxThreads;
+  unsigned grantedSharedBytes;
 };
 struct CUstream_st {
   int unused;
@@ -142,6 +143,15 @@ unsigned cuLibraryGetKernel(struct CUkern_st **kernel, struct CUlib_st *library,
   return 0;
 }
 
+unsigned cuKernelSetAttribute(unsigned attribute, int value,
+                              struct CUkern_st *kernel, int device) {
+  ENTER("%d device=%d", value, device);
+  REQUIRE(attribute == TW_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  REQUIRE(value <= 99 << 10);
+  kernel->grantedSharedBytes = value;
+  return 0;
+}
+
 unsigned cuLibraryUnload(struct CUlib_st *library) {
   ENTER();
   free(library->ptx);
@@ -155,10 +165,11 @@ unsigned cuLaunchKernel(struct CUfunc_st *function, unsigned gridX,
                         struct CUstream_st *stream, void **parameters,
                         void **extra) {
   struct CUkern_st *kernel = (struct CUkern_st *)function;
-  ENTER("%s blocks=%u threads=%u stream=%p first=%llu", kernel->name, gridX,
-        blockX, (void *)stream, *(Address *)parameters[0]);
+  ENTER("%s blocks=%u threads=%u stream=%p first=%llu shared=%u", kernel->name,
+        gridX, blockX, (void *)stream, *(Address *)parameters[0], sharedBytes);
   REQUIRE(gridX > 0 && gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1);
-  REQUIRE(blockX == kernel->maxThreads && sharedBytes == 0 && !extra);
+  REQUIRE(blockX == kernel->maxThreads && !extra);
+  REQUIRE(sharedBytes <= kernel->grantedSharedBytes);
   spend(2e-6 + gridX * 1e-8);
   long elements = getNumber("MOCK_CUDA_ELEMENTS", 0);
   if (elements == 0)

@@ -12,6 +12,7 @@
 #define TW_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL 1
 #define TW_CU_STREAM_CAPTURE_MODE_RELAXED 2
 #define TW_CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE 38
+#define TW_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES 8
 
 struct CUctx_st;
 struct CUevent_st;
@@ -26,6 +27,9 @@ struct CUstream_st;
 /// driver that has them all is that of CUDA 12.0.
 #define TW_CUDA_LAUNCH_FUNCTIONS(X)                                            \
   X(cuInit, unsigned)                                                          \
+  X(cuDeviceGetCount, int *)                                                   \
+  X(cuDeviceGet, int *, int)                                                   \
+  X(cuKernelSetAttribute, unsigned, int, struct CUkern_st *, int)              \
   X(cuThreadExchangeStreamCaptureMode, unsigned *)                             \
   X(cuLibraryLoadData, struct CUlib_st **, const void *, unsigned *, void **,  \
     unsigned, unsigned *, void **, unsigned)                                   \

@@ -32,6 +32,9 @@ struct GPULaunch {
   SizeExpr blocks;
   int64_t threads = 0;
   std::vector<LaunchParameter> parameters;
+  int64_t sharedBytes = 0;
+  /// The blocks that must fit on a multiprocessor; 0 leaves that to ptxas.
+  int64_t minResidentBlocks = 0;
 };
 
 /// Builds the library that `manifest` describes, for this host. Its entry

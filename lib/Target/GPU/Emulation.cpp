@@ -11,18 +11,26 @@ namespace tileweld::cuda {
 namespace {
 
 constexpr unsigned kSharedAddressSpace = 3;
+/// As in Embedded/TensorCore.h.
+constexpr unsigned kNumWords = 10;
 
 class Instrumenter {
 public:
   explicit Instrumenter(llvm::Module &module)
       : module(module), builder(module.getContext()) {}
 
-  llvm::Error run(llvm::Function &body, llvm::GlobalVariable *shared) {
+  llvm::Error run(llvm::Function &body, llvm::GlobalVariable *memory) {
+    shared = memory;
+    builder.SetInsertPoint(body.getEntryBlock().begin());
+    words =
+        builder.CreateAlloca(builder.getInt32Ty(), builder.getInt32(kNumWords));
     for (llvm::Instruction &instruction :
          llvm::make_early_inc_range(llvm::instructions(body))) {
       builder.SetInsertPoint(&instruction);
       if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction))
-        checkAccess(instruction, shared);
+        checkAccess(instruction);
+      else if (std::optional<AsyncCopy> copy = AsyncCopy::match(instruction))
+        replaceCopy(instruction, *copy);
       else if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction))
         if (llvm::Error error = replaceIntrinsic(*call))
           return error;
@@ -41,9 +49,17 @@ private:
         operands);
   }
 
+  llvm::Value *getBytes(llvm::Type *type) {
+    return builder.getInt64(module.getDataLayout().getTypeStoreSize(type));
+  }
+
+  llvm::Value *toHostPointer(llvm::Value *pointer) {
+    return builder.CreateAddrSpaceCast(pointer, builder.getPtrTy());
+  }
+
   /// A GPU faults where the host would merely be slower, or where an aligned
   /// instruction would end the process.
-  void checkAccess(llvm::Instruction &access, llvm::GlobalVariable *shared) {
+  void checkAccess(llvm::Instruction &access) {
     llvm::Type *i64 = builder.getInt64Ty();
     llvm::Type *type = llvm::getLoadStoreType(&access);
     llvm::Value *address =
@@ -55,14 +71,58 @@ private:
     if (!shared ||
         llvm::getLoadStoreAddressSpace(&access) != kSharedAddressSpace)
       return;
-    auto getBytes = [&](llvm::Type *sized) {
-      return builder.getInt64(module.getDataLayout().getTypeStoreSize(sized));
-    };
     callEmulator(
         "twCheckShared", builder.getVoidTy(),
         {builder.CreateSub(address, builder.CreatePtrToInt(shared, i64)),
          getBytes(type), getBytes(shared->getValueType()),
          builder.getInt32(llvm::isa<llvm::StoreInst>(access))});
+  }
+
+  void replaceCopy(llvm::Instruction &call, const AsyncCopy &copy) {
+    callEmulator("twCopyAsync", builder.getVoidTy(),
+                 {toHostPointer(shared), getBytes(shared->getValueType()),
+                  toHostPointer(copy.to), toHostPointer(copy.from),
+                  builder.getInt32(copy.bytes), copy.bytesToRead});
+    call.eraseFromParent();
+  }
+
+  llvm::Value *getWord(unsigned index) {
+    return builder.CreateConstGEP1_32(builder.getInt32Ty(), words, index);
+  }
+
+  /// Calls `name` for an instruction of a warp, whose results it leaves in the
+  /// words from `firstResult` on.
+  llvm::Error replaceWarpInstruction(llvm::CallInst &call, llvm::StringRef name,
+                                     bool isVariant, unsigned firstResult,
+                                     llvm::ArrayRef<llvm::Value *> more = {}) {
+    llvm::SmallVector<llvm::Value *> operands = {
+        builder.getInt32(++numSites), builder.getInt32(isVariant), words};
+    operands.append(more.begin(), more.end());
+    callEmulator(name, builder.getVoidTy(), operands);
+    llvm::Value *results = llvm::PoisonValue::get(call.getType());
+    for (auto [index, type] : llvm::enumerate(call.getType()->subtypes()))
+      results = builder.CreateInsertValue(
+          results, builder.CreateLoad(type, getWord(firstResult + index)),
+          index);
+    call.replaceAllUsesWith(results);
+    call.eraseFromParent();
+    return llvm::Error::success();
+  }
+
+  llvm::Error replaceMatrixLoad(llvm::CallInst &call, bool transposes) {
+    return replaceWarpInstruction(
+        call, "twLoadMatrices", transposes, /*firstResult=*/0,
+        {toHostPointer(shared), getBytes(shared->getValueType()),
+         toHostPointer(call.getArgOperand(0))});
+  }
+
+  /// The results replace the last four operands.
+  llvm::Error replaceMatrixProduct(llvm::CallInst &call, bool isBF16) {
+    for (auto [index, operand] : llvm::enumerate(call.args()))
+      builder.CreateStore(builder.CreateBitCast(operand, builder.getInt32Ty()),
+                          getWord(index));
+    return replaceWarpInstruction(call, "twMultiplyMatrices", isBF16,
+                                  kNumWords - 4);
   }
 
   llvm::Error replaceIntrinsic(llvm::CallInst &call) {
@@ -87,6 +147,21 @@ private:
       operands.push_back(builder.getInt32(++numSites));
       operands.append(call.arg_begin(), call.arg_end());
       break;
+    case llvm::Intrinsic::nvvm_cp_async_commit_group:
+      name = "twCommitCopies";
+      break;
+    case llvm::Intrinsic::nvvm_cp_async_wait_group:
+      name = "twWaitForCopies";
+      operands.push_back(call.getArgOperand(0));
+      break;
+    case llvm::Intrinsic::nvvm_ldmatrix_sync_aligned_m8n8_x4_b16:
+      return replaceMatrixLoad(call, /*transposes=*/false);
+    case llvm::Intrinsic::nvvm_ldmatrix_sync_aligned_m8n8_x4_trans_b16:
+      return replaceMatrixLoad(call, /*transposes=*/true);
+    case llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32:
+      return replaceMatrixProduct(call, /*isBF16=*/false);
+    case llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_bf16:
+      return replaceMatrixProduct(call, /*isBF16=*/true);
     default:
       return llvm::createStringError("cannot emulate " + callee->getName());
     }
@@ -97,6 +172,10 @@ private:
 
   llvm::Module &module;
   llvm::IRBuilder<> builder;
+  /// Of the function at hand: its shared memory, if any, and the registers that
+  /// a lane passes to an instruction of its warp.
+  llvm::GlobalVariable *shared = nullptr;
+  llvm::Value *words = nullptr;
   /// Threads that meet must wait at the very same instruction.
   uint32_t numSites = 0;
 };

@@ -67,10 +67,11 @@ private:
   }
 
   /// A `struct Kernel` of Embedded/Launch.h.
-  llvm::Value *describeKernel(llvm::StringRef name) {
+  llvm::Value *describeKernel(const GPULaunch &launch, llvm::StringRef name) {
     llvm::Constant *fields = llvm::ConstantStruct::getAnon(
         {builder.CreateGlobalString(name), getCode(name),
-         llvm::ConstantPointerNull::get(pointer)});
+         llvm::ConstantPointerNull::get(pointer),
+         builder.getInt32(getRequestedSharedBytes(launch))});
     return new llvm::GlobalVariable(module, fields->getType(),
                                     /*isConstant=*/false,
                                     llvm::GlobalValue::PrivateLinkage, fields);
@@ -92,13 +93,13 @@ private:
       builder.CreateStore(value,
                           builder.CreateConstGEP1_64(i64, parameters, index));
     }
-    llvm::Value *kernel = describeKernel(launch.name);
+    llvm::Value *kernel = describeKernel(launch, launch.name);
     std::string unaligned = getUnalignedName(launch);
     if (unaligned.empty())
       return kernel;
     return builder.CreateSelect(builder.CreateIsNull(builder.CreateAnd(
                                     addressBits, kVectorAlignment - 1)),
-                                kernel, describeKernel(unaligned));
+                                kernel, describeKernel(launch, unaligned));
   }
 
   /// The driver refuses an empty grid, which a symbolic extent of 0 gives.

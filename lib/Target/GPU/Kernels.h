@@ -16,6 +16,20 @@ std::string getUnalignedName(const GPULaunch &launch);
 /// The names of the launch's one or two kernels.
 llvm::SmallVector<std::string, 2> getKernelNames(const GPULaunch &launch);
 
+/// The shared memory that the launch must ask the driver for: 0 if it is so
+/// little that the kernel can declare it.
+int64_t getRequestedSharedBytes(const GPULaunch &launch);
+
+/// A `cp.async`, which copies `bytes` or, if `bytesToRead` is 0, writes zeros.
+struct AsyncCopy {
+  static std::optional<AsyncCopy> match(llvm::Instruction &instruction);
+
+  llvm::Value *to;
+  llvm::Value *from;
+  uint32_t bytes;
+  llvm::Value *bytesToRead;
+};
+
 /// Leaves the module with only these kernels external. Each takes one pointer
 /// or `i64` for each parameter, and calls a body that will be inlined.
 llvm::Error addKernels(llvm::Module &module,

@@ -78,6 +78,20 @@ llvm::Error linkLibdevice(llvm::Module &module) {
   return llvm::Error::success();
 }
 
+/// An external array is the shared memory whose size the launch gives.
+void leaveSizeToLaunch(llvm::GlobalVariable &shared) {
+  auto *external = new llvm::GlobalVariable(
+      *shared.getParent(),
+      llvm::ArrayType::get(llvm::Type::getInt8Ty(shared.getContext()), 0),
+      /*isConstant=*/false, llvm::GlobalValue::ExternalLinkage,
+      /*Initializer=*/nullptr, "", &shared, llvm::GlobalValue::NotThreadLocal,
+      shared.getAddressSpace());
+  external->setAlignment(shared.getAlign());
+  external->takeName(&shared);
+  shared.replaceAllUsesWith(external);
+  shared.eraseFromParent();
+}
+
 } // namespace
 
 llvm::Expected<std::string> compileToPTX(llvm::Module &module,
@@ -86,10 +100,15 @@ llvm::Expected<std::string> compileToPTX(llvm::Module &module,
   size_t parameters = 0;
   for (const GPULaunch &launch : launches) {
     parameters = std::max(parameters, launch.parameters.size());
+    if (getRequestedSharedBytes(launch) != 0)
+      leaveSizeToLaunch(*module.getNamedGlobal(launch.name + "_shared"));
     for (const std::string &name : getKernelNames(launch)) {
       llvm::Function *kernel = module.getFunction(name);
       kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
       kernel->addFnAttr("nvvm.maxntid", std::to_string(launch.threads));
+      if (launch.minResidentBlocks != 0)
+        kernel->addFnAttr("nvvm.minctasm",
+                          std::to_string(launch.minResidentBlocks));
     }
   }
   if (parameters > kMaxParameters)

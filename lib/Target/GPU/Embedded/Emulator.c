@@ -6,6 +6,7 @@
 
 #include "Fiber.h"
 #include "Launch.h"
+#include "TensorCore.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -15,25 +16,32 @@
 #include <sys/mman.h>
 
 enum {
-  kWarpSize = 32,
   kMaxThreads = 1024,
-  kMaxSharedBytes = 48 << 10,
+  kMaxSharedBytes = 99 << 10,
+  kMaxCopies = 1024,
   kStackBytes = 1 << 20,
   kGuardBytes = 64 << 10,
   kSeveralThreads = -1,
+  kCopyEngine = -2,
 };
 
-/// A positive place is a barrier, a negative one a shuffle.
+/// A positive place is a barrier, a negative one an instruction of a warp.
 enum { kExited = 0 };
+
+/// A `cp.async` that its thread has not yet waited for.
+struct Copy {
+  uint32_t offset;
+  uint32_t bytes;
+  uint64_t group;
+};
 
 struct Thread {
   void *stack;
   /// The instruction that it waits at.
   int32_t place;
-  /// What it offers to a shuffle, and from which lane it takes.
-  int32_t offered;
-  int32_t partner;
-  int32_t received;
+  /// A ring of its copies, and the group that the next one joins.
+  uint64_t firstCopy, endCopy, group;
+  struct Copy copies[kMaxCopies];
 };
 
 /// The last access to a byte of shared memory. An epoch ends at each barrier.
@@ -56,6 +64,14 @@ static struct {
   int32_t thread;
   const char *fault;
 } current;
+/// The operands of the instruction that the running warp gathers at, and what
+/// then turns them into its results.
+static struct {
+  void (*run)(void);
+  bool isVariant;
+  union Fragments lanes[kWarpSize];
+  const uint16_t *addresses[kWarpSize];
+} warp;
 
 //===----------------------------------------------------------------------===//
 // What the device code calls
@@ -76,15 +92,32 @@ int32_t twGetThread(void) { return current.thread; }
 int32_t twGetBlock(void) { return current.block; }
 void twBarrier(int32_t site) { waitAt(site); }
 
+static int32_t getLane(void) { return current.thread % kWarpSize; }
+
+/// A lane takes its results before it runs on to the next instruction, and no
+/// other lane writes them until all have got there.
+static void meetWarp(int32_t site, void (*run)(void), bool isVariant,
+                     uint32_t *words) {
+  warp.run = run;
+  warp.isVariant = isVariant;
+  memcpy(&warp.lanes[getLane()], words, sizeof(union Fragments));
+  waitAt(-site);
+  memcpy(words, &warp.lanes[getLane()], sizeof(union Fragments));
+}
+
+/// A lane's words are what it offers, its partner, and what it gets.
+static void runShuffle(void) {
+  for (int32_t i = 0; i < kWarpSize; ++i)
+    warp.lanes[i].words[2] = warp.lanes[warp.lanes[i].words[1]].words[0];
+}
+
 int32_t twShuffleXor(int32_t site, int32_t members, int32_t value, int32_t bits,
                      int32_t lastLane) {
   if (members != -1 || lastLane != kWarpSize - 1)
     fail("a shuffle of less than a whole warp");
-  struct Thread *thread = &threads[current.thread];
-  thread->offered = value;
-  thread->partner = current.thread ^ (bits & (kWarpSize - 1));
-  waitAt(-site);
-  return thread->received;
+  uint32_t words[kNumWords] = {value, getLane() ^ (bits & (kWarpSize - 1))};
+  meetWarp(site, runShuffle, false, words);
+  return (int32_t)words[2];
 }
 
 void twCheckAlignment(uint64_t address, uint64_t alignment) {
@@ -102,6 +135,8 @@ void twCheckShared(uint64_t offset, uint64_t bytes, uint64_t capacity,
       offset + bytes > kMaxSharedBytes)
     fail("an access outside shared memory");
   for (uint64_t i = offset; i < offset + bytes; ++i) {
+    if (writes[i].thread == kCopyEngine && writes[i].epoch >= firstEpochOfBlock)
+      fail("a copy to shared memory is still under way: a wait is missing");
     if (racesWith(writes[i]) || (isStore && racesWith(reads[i])))
       fail("a race in shared memory: a barrier is missing");
     if (isStore)
@@ -112,6 +147,68 @@ void twCheckShared(uint64_t offset, uint64_t bytes, uint64_t capacity,
       reads[i] = (struct Access){epoch, racesWith(reads[i]) ? kSeveralThreads
                                                             : current.thread};
   }
+}
+
+/// The bytes arrive at once, but no thread may touch them until this one has
+/// waited for them. Only then do they count as written, so that the other
+/// threads need a barrier after that wait.
+void twCopyAsync(char *shared, uint64_t capacity, char *to, const char *from,
+                 uint32_t bytes, uint32_t bytesToRead) {
+  struct Thread *thread = &threads[current.thread];
+  if (bytesToRead > bytes)
+    fail("a copy that reads more than it writes");
+  if (thread->endCopy - thread->firstCopy == kMaxCopies)
+    fail("too many copies are under way");
+  twCheckAlignment((uint64_t)to | (bytesToRead ? (uint64_t)from : 0), bytes);
+  uint64_t offset = to - shared;
+  twCheckShared(offset, bytes, capacity, /*isStore=*/1);
+  for (uint32_t i = 0; i < bytes; ++i) {
+    to[i] = i < bytesToRead ? from[i] : 0;
+    writes[offset + i].thread = kCopyEngine;
+  }
+  thread->copies[thread->endCopy++ % kMaxCopies] =
+      (struct Copy){offset, bytes, thread->group};
+}
+
+void twCommitCopies(void) { ++threads[current.thread].group; }
+
+void twWaitForCopies(uint32_t pendingGroups) {
+  struct Thread *thread = &threads[current.thread];
+  for (; thread->firstCopy < thread->endCopy; ++thread->firstCopy) {
+    struct Copy copy = thread->copies[thread->firstCopy % kMaxCopies];
+    if (copy.group + pendingGroups >= thread->group)
+      return;
+    for (uint32_t i = 0; i < copy.bytes; ++i)
+      writes[copy.offset + i] = (struct Access){epoch, current.thread};
+  }
+}
+
+static void runLoadMatrices(void) {
+  loadMatrices(warp.lanes, warp.addresses, warp.isVariant);
+}
+
+void twLoadMatrices(int32_t site, int32_t transposes, uint32_t *words,
+                    char *shared, uint64_t capacity, char *row) {
+  enum { kRowBytes = 16 };
+  uint64_t offset = row - shared;
+  twCheckAlignment((uint64_t)row, kRowBytes);
+  twCheckShared(offset, kRowBytes, capacity, /*isStore=*/0);
+  // The row goes to other lanes than the one that points to it.
+  for (uint64_t i = offset; i < offset + kRowBytes; ++i) {
+    if (writes[i].epoch == epoch)
+      fail("a race in shared memory: a barrier is missing");
+    reads[i].thread = kSeveralThreads;
+  }
+  warp.addresses[getLane()] = (const uint16_t *)row;
+  meetWarp(site, runLoadMatrices, transposes, words);
+}
+
+static void runMultiplyMatrices(void) {
+  multiplyMatrices(warp.lanes, warp.isVariant);
+}
+
+void twMultiplyMatrices(int32_t site, int32_t isBF16, uint32_t *words) {
+  meetWarp(site, runMultiplyMatrices, isBF16, words);
 }
 
 //===----------------------------------------------------------------------===//
@@ -137,19 +234,21 @@ static int32_t runWarp(int32_t first, bool isReversed) {
     }
     for (int32_t i = 1; i < kWarpSize && !current.fault; ++i)
       if (lanes[i].place != lanes[0].place)
-        current.fault = "only part of a warp reached a barrier or a shuffle";
+        current.fault = "only part of a warp reached a barrier or an "
+                        "instruction of the warp";
     if (current.fault || lanes[0].place >= kExited)
       return lanes[0].place;
-    for (int32_t i = 0; i < kWarpSize; ++i)
-      lanes[i].received = threads[lanes[i].partner].offered;
+    warp.run();
   }
 }
 
 static void runBlock(int32_t numThreads, bool isReversed) {
   // Stacks that all began at the same offset would evict each other.
-  for (size_t i = 0; i < (size_t)numThreads; ++i)
+  for (size_t i = 0; i < (size_t)numThreads; ++i) {
     threads[i].stack =
         makeFiber(stacks + (i + 1) * kStackBytes - i % 16 * 256, runThread);
+    threads[i].firstCopy = threads[i].endCopy = 0;
+  }
   firstEpochOfBlock = epoch + 1;
   int32_t numWarps = numThreads / kWarpSize;
   int32_t place = kExited;

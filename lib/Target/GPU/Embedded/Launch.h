@@ -20,6 +20,8 @@ struct Kernel {
   const void *code;
   /// Null until the kernel is loaded.
   void *handle;
+  /// The shared memory to ask for; 0 if the kernel declares its own.
+  int32_t sharedBytes;
 };
 
 /// `blocks` is from 1 to 2^31 - 1, and `threads` a multiple of 32.

@@ -33,6 +33,24 @@ static bool findDriver(void) {
   return true;
 }
 
+/// Any device may be the one that launches the kernel, so each is asked. One
+/// that refuses, being too old, fails only its own launches.
+static unsigned requestSharedMemory(struct CUkern_st *handle, int32_t bytes) {
+  int count = 0;
+  unsigned error = driver.cuDeviceGetCount(&count);
+  bool isGranted = false;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int device = 0;
+    error = driver.cuDeviceGet(&device, ordinal);
+    if (!error)
+      error = driver.cuKernelSetAttribute(
+          TW_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes, handle,
+          device);
+    isGranted |= !error;
+  }
+  return isGranted ? 0 : error;
+}
+
 static unsigned findKernel(struct Kernel *kernel) {
   if (!library) {
     struct CUlib_st *loaded = NULL;
@@ -44,6 +62,8 @@ static unsigned findKernel(struct Kernel *kernel) {
   }
   struct CUkern_st *handle = NULL;
   unsigned error = driver.cuLibraryGetKernel(&handle, library, kernel->name);
+  if (!error && kernel->sharedBytes)
+    error = requestSharedMemory(handle, kernel->sharedBytes);
   if (!error)
     __atomic_store_n(&kernel->handle, handle, __ATOMIC_RELEASE);
   return error;
@@ -80,7 +100,8 @@ int32_t twLaunch(struct Kernel *kernel, int32_t blocks, int32_t threads,
   for (int32_t i = 0; i < numParameters; ++i)
     addresses[i] = &parameters[i];
   return toStatus(driver.cuLaunchKernel(kernel->handle, blocks, 1, 1, threads,
-                                        1, 1, 0, stream, addresses, NULL));
+                                        1, 1, kernel->sharedBytes, stream,
+                                        addresses, NULL));
 }
 
 /// There is nobody to tell of an error, and at exit the driver may be gone.

@@ -1,0 +1,115 @@
+// What `ldmatrix` and `mma.sync.m16n8k16` compute for a whole warp, after the
+// PTX manual's sections on matrix fragments. A lane is in the group `lane / 4`,
+// and is number `lane % 4` there.
+
+#ifndef TILEWELD_LIB_TARGET_GPU_EMBEDDED_TENSORCORE_H
+#define TILEWELD_LIB_TARGET_GPU_EMBEDDED_TENSORCORE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { kWarpSize = 32, kRows = 16, kColumns = 8, kTerms = 16, kNumWords = 10 };
+
+/// One lane's registers for an instruction, in the order of its operands.
+union Fragments {
+  uint32_t words[kNumWords];
+  struct {
+    uint16_t a[8], b[4];
+    float c[4];
+  };
+};
+
+/// `rows` are the addresses that the lanes give, 8 for each of 4 matrices.
+static inline void loadMatrices(union Fragments *lanes,
+                                const uint16_t *const *rows, bool transposes) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int i = 0; i < 8; ++i) {
+      const uint16_t *const *matrix = &rows[i / 2 * 8];
+      int group = lane / 4;
+      int inGroup = lane % 4 * 2 + i % 2;
+      lanes[lane].a[i] =
+          transposes ? matrix[inGroup][group] : matrix[group][inGroup];
+    }
+  }
+}
+
+static inline float floatFromBits(uint32_t bits) {
+  float number;
+  memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
+static inline uint64_t getBits(double number) {
+  uint64_t bits;
+  memcpy(&bits, &number, sizeof bits);
+  return bits;
+}
+
+static inline double doubleFromBits(uint64_t bits) {
+  double number;
+  memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
+static inline double decode(uint32_t bits, bool isBF16) {
+  if (isBF16)
+    return floatFromBits(bits << 16);
+  uint32_t sign = bits >> 15 << 31;
+  uint32_t magnitude = bits & 0x7fff;
+  if (magnitude >= 0x7c00)
+    return floatFromBits(sign | 0x7f800000 | magnitude << 13);
+  return floatFromBits(sign | magnitude << 13) * 0x1p112;
+}
+
+/// The manual leaves the rounding open, but tensor cores have been measured to
+/// align their addends to the largest and to round toward zero. So this errs in
+/// one direction too, and a sum that is too long shows.
+static inline float addProducts(float sum, const double *a, const double *b) {
+  enum { kAtOnce = 8, kKeptBits = 24, kLostBits = 52 - 23 };
+  const uint64_t kExponent = 0x7ffULL << 52;
+  for (int first = 0; first < kTerms; first += kAtOnce) {
+    double addends[kAtOnce + 1] = {[kAtOnce] = sum};
+    for (int i = 0; i < kAtOnce; ++i)
+      addends[i] = a[first + i] * b[first + i];
+    uint64_t largest = 0;
+    for (int i = 0; i <= kAtOnce; ++i)
+      if ((getBits(addends[i]) & kExponent) > largest)
+        largest = getBits(addends[i]) & kExponent;
+
+    double total = 0;
+    if (largest == 0 || largest == kExponent) {
+      for (int i = 0; i <= kAtOnce; ++i)
+        total += addends[i];
+    } else {
+      double scale = (1 << kKeptBits) / doubleFromBits(largest);
+      for (int i = 0; i <= kAtOnce; ++i)
+        total += (int32_t)(addends[i] * scale);
+      total = doubleFromBits(getBits(total / scale) >> kLostBits << kLostBits);
+    }
+    sum = (float)total;
+  }
+  return sum;
+}
+
+/// Replaces each lane's `c` by its part of `a * b + c`.
+static inline void multiplyMatrices(union Fragments *lanes, bool isBF16) {
+  double rows[kRows][kTerms], columns[kColumns][kTerms];
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    int group = lane / 4;
+    int pair = lane % 4 * 2;
+    for (int i = 0; i < 8; ++i)
+      rows[group + i / 2 % 2 * 8][pair + i % 2 + i / 4 * 8] =
+          decode(lanes[lane].a[i], isBF16);
+    for (int i = 0; i < 4; ++i)
+      columns[group][pair + i % 2 + i / 2 * 8] =
+          decode(lanes[lane].b[i], isBF16);
+  }
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    for (int i = 0; i < 4; ++i)
+      lanes[lane].c[i] =
+          addProducts(lanes[lane].c[i], rows[lane / 4 + i / 2 * 8],
+                      columns[lane % 4 * 2 + i % 2]);
+}
+
+#endif // TILEWELD_LIB_TARGET_GPU_EMBEDDED_TENSORCORE_H
