@@ -1,6 +1,7 @@
 #include "Launches.h"
 
 #include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Schedule/BlockTiling.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -85,6 +86,11 @@ std::vector<GPULaunch> describeLaunches(func::FuncOp kernel) {
     launch.name = function.getName();
     launch.blocks = toSizeExpr(toExpr(op.getGridSizeX(), kernel));
     launch.threads = *getConstantIntValue(op.getBlockSizeX());
+    if (auto blocks =
+            function->getAttrOfType<IntegerAttr>(kMinResidentBlocksAttr))
+      launch.minResidentBlocks = blocks.getInt();
+    for (auto shared : function.getOps<memref::GetGlobalOp>())
+      launch.sharedBytes = shared.getType().getNumElements();
     for (auto [index, operand] : llvm::enumerate(op.getKernelOperands())) {
       auto has = [&](StringRef name) {
         return function.getArgAttr(index, name) != nullptr;

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -55,10 +56,10 @@ int main(int argc, char **argv) {
   tileweld::registerPipelines();
 
   DialectRegistry registry;
-  registry
-      .insert<tileweld::TWDialect, affine::AffineDialect, arith::ArithDialect,
-              func::FuncDialect, gpu::GPUDialect, LLVM::LLVMDialect,
-              NVVM::NVVMDialect, math::MathDialect, memref::MemRefDialect,
-              scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<tileweld::TWDialect, affine::AffineDialect,
+                  arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
+                  LLVM::LLVMDialect, nvgpu::NVGPUDialect, NVVM::NVVMDialect,
+                  math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                  ub::UBDialect, vector::VectorDialect>();
   return asMainReturnCode(run(argc, argv, registry));
 }

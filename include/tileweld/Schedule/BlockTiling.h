@@ -16,6 +16,9 @@ constexpr int64_t kMaxAccessBytes = 16;
 /// The most elements of a row that one thread may hold in registers.
 constexpr int64_t kMaxKeptElements = 128;
 
+/// On a launch's function: the blocks that must fit on a multiprocessor.
+constexpr llvm::StringLiteral kMinResidentBlocksAttr = "nvvm.minctasm";
+
 /// A tensor whose tile passes through shared memory, in the tensor's own order.
 struct StagedAccess {
   bool isOutput;
@@ -57,6 +60,10 @@ public:
 
   /// Whether several threads share a row of a reduction.
   bool combinesThreads() const;
+  /// Whether a larger block than `getBlockSize` would not do.
+  bool needsExactSize() const {
+    return combinesThreads() || tiling.getSchedule().getContraction();
+  }
   /// The bits in which the numbers of such threads differ.
   int64_t getRowBits() const;
   /// The shared memory through which warps combine `reduction`; 0 if each row

@@ -1,10 +1,10 @@
 // Contractions: the loops around packing, the micro-kernel and the epilogue.
 
 #include "../Elements/Accumulator.h"
+#include "../Elements/Partials.h"
 #include "../Elements/Shuffles.h"
 #include "Emitters.h"
 #include "Packing.h"
-#include "Partials.h"
 #include "Pieces.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,8 +1,8 @@
 // Reductions and row programs: the parallel loops outside, and for each of
 // their steps one or more passes over the reduced loops.
 
+#include "../Elements/Partials.h"
 #include "Emitters.h"
-#include "Partials.h"
 #include "RowWalker.h"
 
 using namespace mlir;

@@ -89,8 +89,8 @@ namespace {
 /// there, and lane by lane otherwise. Only axes that can be left are checked.
 class ViewReader {
 public:
-  ViewReader(ElementGenerator &generator, const NestOp &op)
-      : context(generator.getContext()), builder(context.builder), op(op),
+  ViewReader(TileContext &context, const NestOp &op)
+      : context(context), builder(context.builder), op(op),
         view(cast<ViewOp>(op.op)), sourceShape(getShape(view.getInput())),
         shape(getShape(view.getResult())),
         groups(context.nest.groupByAxes(op.loops, shape)),
@@ -105,6 +105,30 @@ public:
       runs.push_back(readRun(narrow(builder, box, position), length));
     });
     return concatLanes(builder, runs);
+  }
+
+  /// A run of several elements is not checked along its own axis.
+  ViewedElement locate(ArrayRef<BoxSide> box, int64_t length) {
+    SmallVector<Value> position;
+    for (const LoopList &group : groups) {
+      position.push_back(getOffset(builder, box.take_front(group.size())));
+      box = box.drop_front(group.size());
+    }
+
+    ViewedElement first;
+    for (auto [axis, expr] : llvm::enumerate(view.getMap().getResults())) {
+      Value index = builder.apply(expr, position);
+      bool isRun = axis == runAxis && length > 1;
+      first.box.push_back({sourceShape[axis], index, isRun ? length : 1});
+      if (isRun || staysInside(axis))
+        continue;
+      Value fits = builder.isBelow(index, builder.extent(sourceShape[axis]));
+      first.isInside =
+          first.isInside
+              ? builder.createOrFold<arith::AndIOp>(first.isInside, fits)
+              : fits;
+    }
+    return first;
   }
 
 private:
@@ -159,32 +183,17 @@ private:
   }
 
   Value readRun(ArrayRef<BoxSide> box, int64_t length) {
-    SmallVector<Value> position;
-    for (const LoopList &group : groups) {
-      position.push_back(getOffset(builder, box.take_front(group.size())));
-      box = box.drop_front(group.size());
-    }
-
-    Box source;
-    Value isInside =
-        arith::ConstantOp::create(builder, builder.getBoolAttr(true));
-    for (auto [axis, expr] : llvm::enumerate(view.getMap().getResults())) {
-      Value index = builder.apply(expr, position);
-      bool isRun = axis == runAxis && length > 1;
-      source.push_back({sourceShape[axis], index, isRun ? length : 1});
-      if (!isRun && !staysInside(axis))
-        isInside = builder.createOrFold<arith::AndIOp>(
-            isInside,
-            builder.isBelow(index, builder.extent(sourceShape[axis])));
-    }
+    ViewedElement first = locate(box, length);
+    auto loadRun = [&] {
+      return length > 1 && !staysInside(*runAxis)
+                 ? loadClipped(first.box, *runAxis)
+                 : load(first.box);
+    };
+    if (!first.isInside)
+      return loadRun();
     return builder
-        .emitIf(isInside, builder.splat(view.getFill(), length),
-                [&] {
-                  return IndexBuilder::Values{
-                      length > 1 && !staysInside(*runAxis)
-                          ? loadClipped(source, *runAxis)
-                          : load(source)};
-                })
+        .emitIf(first.isInside, builder.splat(view.getFill(), length),
+                [&] { return IndexBuilder::Values{loadRun()}; })
         .front();
   }
 
@@ -226,5 +235,10 @@ private:
 } // namespace
 
 Value tileweld::emitView(ElementGenerator &generator, const NestOp &op) {
-  return ViewReader(generator, op).read(generator);
+  return ViewReader(generator.getContext(), op).read(generator);
+}
+
+ViewedElement tileweld::locateInView(TileContext &context, const NestOp &op,
+                                     ArrayRef<BoxSide> point) {
+  return ViewReader(context, op).locate(point, /*length=*/1);
 }

@@ -11,6 +11,16 @@ mlir::Value emitIota(ElementGenerator &generator, const NestOp &op);
 mlir::Value emitView(ElementGenerator &generator, const NestOp &op);
 mlir::Value emitGather(ElementGenerator &generator, const NestOp &op);
 
+struct ViewedElement {
+  /// Its place in the view's input.
+  Box box;
+  /// Whether that is inside the input; null if it always is.
+  mlir::Value isInside;
+};
+/// The element of the view `op` at `point`, a box of its loops with widths 1.
+ViewedElement locateInView(TileContext &context, const NestOp &op,
+                           llvm::ArrayRef<BoxSide> point);
+
 /// Lane `lane` of `indices` as an `index`. Compared as unsigned, a negative one
 /// is out of any range.
 mlir::Value extractIndex(IndexBuilder &builder, mlir::Value indices,

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -39,7 +40,8 @@ private:
     if (!index.getDefiningOp())
       return 1;
     return TypeSwitch<Operation *, int64_t>(index.getDefiningOp())
-        .Case<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::RemUIOp>(
+        .Case<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::RemUIOp,
+              arith::XOrIOp>(
             [&](auto op) { return getCommon(op.getLhs(), op.getRhs()); })
         .Case([&](arith::SelectOp op) {
           return getCommon(op.getTrueValue(), op.getFalseValue());
@@ -58,6 +60,12 @@ private:
 void cuda::annotateAlignment(func::FuncOp function) {
   Divisors divisors;
   Builder builder(function.getContext());
+  auto markArgument = [&](Value buffer) {
+    if (auto argument = dyn_cast<BlockArgument>(buffer))
+      function.setArgAttr(argument.getArgNumber(),
+                          LLVM::LLVMDialect::getAlignAttrName(),
+                          builder.getI64IntegerAttr(kMaxAccessBytes));
+  };
   auto annotate = [&](auto access) {
     VectorType type = access.getVectorType();
     int64_t bytes = getElementBytes(type.getElementType());
@@ -66,12 +74,14 @@ void cuda::annotateAlignment(func::FuncOp function) {
     if (lanes == 1)
       return;
     access.setAlignment(std::min(lanes * bytes, kMaxAccessBytes));
-    if (auto argument = dyn_cast<BlockArgument>(access.getBase()))
-      function.setArgAttr(argument.getArgNumber(),
-                          LLVM::LLVMDialect::getAlignAttrName(),
-                          builder.getI64IntegerAttr(kMaxAccessBytes));
+    markArgument(access.getBase());
   };
   function.walk([&](Operation *op) {
-    TypeSwitch<Operation *>(op).Case<vector::LoadOp, vector::StoreOp>(annotate);
+    TypeSwitch<Operation *>(op)
+        .Case<vector::LoadOp, vector::StoreOp>(annotate)
+        .Case([&](nvgpu::DeviceAsyncCopyOp copy) {
+          if (copy.getDstElements() != 1)
+            markArgument(copy.getSrc());
+        });
   });
 }

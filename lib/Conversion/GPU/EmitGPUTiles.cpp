@@ -1,6 +1,7 @@
 #include "../Elements/TileAnalysis.h"
 #include "Alignment.h"
 #include "Emitters.h"
+#include "Instructions.h"
 
 #include "tileweld/Conversion/Passes.h"
 
@@ -41,6 +42,8 @@ static Value addSharedMemory(func::FuncOp function, int64_t bytes) {
 }
 
 static void emitTile(const cuda::Thread &thread) {
+  if (thread.context.tiling.getSchedule().getContraction())
+    return cuda::emitContraction(thread);
   switch (thread.context.nest.getShape()) {
   case LoopShape::Map:
   case LoopShape::Transpose:
@@ -67,11 +70,14 @@ static LogicalResult emitLaunch(func::FuncOp function, int64_t blockSize,
       return failure();
     Tiling tiling(nests.emplace_back(std::move(*nest)), tile.getSchedule());
     BlockTiling block(tiling);
-    if (block.combinesThreads() ? blockSize != block.getBlockSize()
-                                : blockSize < block.getBlockSize())
+    if (block.needsExactSize() ? blockSize != block.getBlockSize()
+                               : blockSize < block.getBlockSize())
       return tile.emitOpError("needs blocks of ")
              << block.getBlockSize() << " threads, not " << blockSize;
-    sharedBytes = std::max(sharedBytes, block.getSharedBytes());
+    // A contraction's parts are combined without shared memory.
+    if (tile.getPart() != TilePart::Combine ||
+        !tile.getSchedule().getContraction())
+      sharedBytes = std::max(sharedBytes, block.getSharedBytes());
   }
 
   Value shared = addSharedMemory(function, sharedBytes);
@@ -108,6 +114,7 @@ struct EmitGPUTilesPass
     registry.insert<arith::ArithDialect, gpu::GPUDialect, LLVM::LLVMDialect,
                     math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                     vector::VectorDialect>();
+    cuda::registerInstructionDialects(registry);
   }
 
   void runOnOperation() override {

@@ -33,11 +33,15 @@ struct Launch {
   int64_t blockSize;
   /// Whether it is one block, which may as well be larger.
   bool isFlexible;
+  /// Other blocks would be slow with a contraction's registers and shared
+  /// memory, as few of them would run at once.
+  bool multipliesMatrices;
   SmallVector<scf::ForallOp> loops;
   llvm::SetVector<Value> captured;
 
   bool canTake(const Launch &other) const {
-    return (other.blockSize == blockSize ||
+    return other.multipliesMatrices == multipliesMatrices &&
+           (other.blockSize == blockSize ||
             (other.isFlexible && other.blockSize < blockSize)) &&
            loops.size() < kMaxLoops &&
            captured.size() + other.captured.size() <= kMaxParameters;
@@ -67,7 +71,9 @@ static FailureOr<Launch> planLaunch(scf::ForallOp forall) {
   bool isOneBlock = llvm::all_of(forall.getStaticUpperBound(),
                                  [](int64_t end) { return end == 1; });
   Launch launch{block.getBlockSize(),
-                isOneBlock && !block.combinesThreads(),
+                isOneBlock && !block.needsExactSize(),
+                tile.getSchedule().getContraction() &&
+                    tile.getPart() != TilePart::Combine,
                 {forall},
                 {llvm::from_range, forall->getOperands()}};
   getUsedValuesDefinedAbove(forall.getRegion(), launch.captured);
@@ -80,12 +86,16 @@ using Stage = std::multimap<int64_t, Launch, std::greater<>>;
 static SmallVector<Launch> mergeLaunches(Stage stage) {
   SmallVector<Launch> merged;
   for (Launch &single : llvm::make_second_range(stage)) {
-    if (merged.empty() || !merged.back().canTake(single)) {
+    auto latestFirst = llvm::reverse(merged);
+    auto taker = llvm::find_if(latestFirst, [&](const Launch &launch) {
+      return launch.canTake(single);
+    });
+    if (taker == latestFirst.end()) {
       merged.push_back(std::move(single));
       continue;
     }
-    merged.back().loops.append(single.loops);
-    merged.back().captured.insert_range(single.captured);
+    taker->loops.append(single.loops);
+    taker->captured.insert_range(single.captured);
   }
   return merged;
 }
@@ -213,6 +223,10 @@ private:
     gpu::GPUDialect::KnownBlockSizeAttrHelper(builder.getContext())
         .setAttr(function, builder.getDenseI32ArrayAttr(
                                {static_cast<int32_t>(launch.blockSize), 1, 1}));
+    // Else ptxas may spill registers to make room for blocks that the shared
+    // memory would not hold anyway.
+    if (launch.multipliesMatrices)
+      function->setAttr(kMinResidentBlocksAttr, builder.getI32IntegerAttr(1));
     emitGrid(function, launch);
     describeBuffers(function);
     return function;

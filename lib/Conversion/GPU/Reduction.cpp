@@ -2,11 +2,10 @@
 // at each of their steps the threads along the reduced loops share a row.
 
 #include "../Elements/Accumulator.h"
+#include "../Elements/Partials.h"
 #include "CombineThreads.h"
 #include "Emitters.h"
 #include "RowWalker.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -47,10 +46,6 @@ private:
   void emitPartial(CommonStep &rows);
   void emitCombine(CommonStep &rows);
   void storeRowOutputs(CommonStep &rows);
-  Value getPartNumber();
-  /// Where the rows' totals of `reduction` lie in part `part`.
-  Box getPartialBox(const CommonStep &rows, const NestOp &reduction,
-                    Value part);
 
   const Thread &thread;
   TileContext &context;
@@ -89,40 +84,16 @@ void ReductionEmitter::emitWhole(CommonStep &rows) {
   storeRowOutputs(rows);
 }
 
-Value ReductionEmitter::getPartNumber() {
-  Box tiles;
-  for (unsigned loop : reduced)
-    if (std::optional<int64_t> size = context.tiling.getTileSize(loop))
-      tiles.push_back(
-          {context.tiling.getNumTiles(loop),
-           arith::DivUIOp::create(builder, thread.ranges[loop].begin,
-                                  builder.constant(*size)),
-           1});
-  return getOffset(builder, tiles);
-}
-
-Box ReductionEmitter::getPartialBox(const CommonStep &rows,
-                                    const NestOp &reduction, Value part) {
-  // The innermost side has stride 1, so its start can carry the shift.
-  Box box = rows.generator.getBox(reduction.loops);
-  Value start = builder.mul(part, context.tiling.getPartialStride());
-  if (box.empty())
-    box.push_back({1, start, 1});
-  else
-    box.back().start = builder.add(box.back().start, start);
-  return box;
-}
-
 void ReductionEmitter::emitPartial(CommonStep &rows) {
   const RowPass &pass = passes.front();
   Carried totals = combineThreads(thread, pass.reductions,
                                   RowWalker(thread, rows).walk(pass), isLeader);
   emitWhere(builder, both(builder, rows.isOwn, isLeader), [&] {
-    Value part = getPartNumber();
+    Value part = getPartNumber(context, thread.ranges);
     for (auto [reduction, total, buffer] :
          llvm::zip_equal(pass.reductions, totals, context.tile.getPartials()))
       storeBox(builder, Accumulator(builder, reduction->op).widen(total),
-               buffer, getPartialBox(rows, *reduction, part));
+               buffer, getPartialBox(rows.generator, *reduction, part));
   });
 }
 
@@ -143,8 +114,8 @@ void ReductionEmitter::emitCombine(CommonStep &rows) {
         [&](Value part, ValueRange before) {
           return Carried{accumulator.combine(
               before.front(),
-              loadBox(builder, buffer, getPartialBox(rows, *reduction, part),
-                      wide))};
+              loadBox(builder, buffer,
+                      getPartialBox(rows.generator, *reduction, part), wide))};
         });
     totals.push_back(accumulator.narrow(total.front()));
   }

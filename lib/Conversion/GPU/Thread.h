@@ -9,7 +9,7 @@
 
 namespace tileweld::cuda {
 
-/// The only class of the emitters that makes `gpu` ops.
+/// The only class of the emitters that makes ops of the `gpu` dialect.
 class Thread {
 public:
   /// The launch's blocks may be larger than the schedule asks. `sharedBytes` is

@@ -3,6 +3,7 @@
 #include "../Misfit.h"
 
 #include "tileweld/Analysis/RowPasses.h"
+#include "tileweld/Schedule/BlockContraction.h"
 
 #include <bit>
 #include <numeric>
@@ -131,6 +132,8 @@ SmallVector<StagedAccess> BlockTiling::getStagedAccesses() const {
 }
 
 int64_t BlockTiling::getSharedBytes() const {
+  if (tiling.getSchedule().getContraction())
+    return BlockContraction(tiling).getSharedBytes();
   if (SmallVector<StagedAccess> staged = getStagedAccesses(); !staged.empty())
     return staged.back().endBytes;
   if (!combinesThreads())
@@ -208,6 +211,8 @@ llvm::Error BlockTiling::verify() const {
                      &BlockTiling::verifyStage})
     if (llvm::Error error = (this->*check)())
       return error;
+  if (schedule.getContraction())
+    return BlockContraction::verify(tiling);
   if (getSharedBytes() > kMaxSharedBytes)
     return misfit("a block needs {0} bytes of shared memory, but at most {1} "
                   "are allowed; try a smaller tile or vector",

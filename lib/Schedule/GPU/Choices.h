@@ -3,7 +3,7 @@
 #ifndef TILEWELD_LIB_SCHEDULE_GPU_CHOICES_H
 #define TILEWELD_LIB_SCHEDULE_GPU_CHOICES_H
 
-#include "tileweld/Analysis/LoopNest.h"
+#include "tileweld/Analysis/Contraction.h"
 #include "tileweld/Schedule/TargetDescription.h"
 
 namespace tileweld::cuda {
@@ -30,6 +30,23 @@ struct Choices {
   int64_t side = 32;
   int64_t keep = 0;
   int64_t stage = 0;
+
+  /// A contraction has only the rest, and is known by `blockRows`.
+  int64_t blockRows = 0;
+  int64_t blockColumns = 0;
+  /// Those of a thread, or with tensor cores of a warp.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  int64_t stages = 0;
+  /// The blocks that share the terms of one tile, at most.
+  int64_t parts = 0;
+};
+
+/// The values that are worth trying for one contraction.
+struct ContractionKnobs {
+  llvm::SmallVector<int64_t> blockRows, blockColumns, shares, depths, stages,
+      parts;
 };
 
 /// What the knobs, the default and the model need to know of a nest.
@@ -58,6 +75,9 @@ struct NestProfile {
   int64_t keptValues = 0;
   /// `getOpCost`, summed for each element of the nest.
   double costPerElement;
+  std::optional<Contraction> contraction;
+  /// Whether tensor cores can multiply the contraction's factors.
+  bool hasTensorCores = false;
 
   double getElements() const {
     return static_cast<double>(numParallel) * static_cast<double>(numReduced);
@@ -79,6 +99,15 @@ ScheduleAttr buildSchedule(const NestProfile &profile, const Choices &choices,
 
 /// The choices to make without measuring.
 Choices getDefaultChoices(const NestProfile &profile);
+
+/// For a profile with a `contraction`, to run it as matrix products.
+ContractionKnobs getContractionKnobs(const NestProfile &profile);
+ScheduleAttr buildContractionSchedule(const NestProfile &profile,
+                                      const Choices &choices,
+                                      mlir::MLIRContext *context);
+/// Nothing if no choices are legal.
+std::optional<Choices> chooseForContraction(const NestProfile &profile,
+                                            mlir::MLIRContext *context);
 
 } // namespace tileweld::cuda
 

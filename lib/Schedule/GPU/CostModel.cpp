@@ -4,7 +4,7 @@
 #include "CostModel.h"
 
 #include "tileweld/Analysis/RowPasses.h"
-#include "tileweld/Schedule/BlockTiling.h"
+#include "tileweld/Schedule/BlockContraction.h"
 
 #include <cmath>
 
@@ -12,11 +12,6 @@ using namespace mlir;
 using namespace tileweld;
 using namespace tileweld::cuda;
 
-constexpr double kCyclesPerSecond = 1.5e9;
-constexpr double kLaunchSeconds = 2.5e-6;
-constexpr double kLoadSeconds = 0.5e-6;
-/// The threads whose instructions a multiprocessor starts in one cycle.
-constexpr double kIssueWidth = 128;
 constexpr double kSectorBytes = 32;
 constexpr double kResidentSharedBytes = 160 << 10;
 
@@ -43,6 +38,14 @@ struct Geometry {
 };
 
 } // namespace
+
+double cuda::countResidentBlocks(double threads, double registers,
+                                 double sharedBytes) {
+  double blocks = std::min({double{kResidentBlocks}, kResidentThreads / threads,
+                            kResidentRegisters / (registers * threads),
+                            kResidentSharedBytes / (sharedBytes + 1)});
+  return std::max(std::floor(blocks), 1.0);
+}
 
 /// The elements that a block covers without a gap in a tensor of `loops`, in
 /// one step of each thread or, if `isStaged`, in all.
@@ -81,11 +84,8 @@ Geometry::Geometry(const NestProfile &profile, const Tiling &tiling) {
                  lanes;
   else if (profile.hasRows)
     sweeps = static_cast<double>(planRowPasses(profile.nest).size());
-  double residentBlocks =
-      std::min({double{kResidentBlocks}, kResidentThreads / blockSize,
-                kResidentRegisters / (registers * blockSize),
-                kResidentSharedBytes / (sharedBytes + 1)});
-  residentThreads = std::max(std::floor(residentBlocks), 1.0) * blockSize;
+  residentThreads =
+      countResidentBlocks(blockSize, registers, sharedBytes) * blockSize;
 
   double run = getRun(profile, tiling, profile.all, /*isStaged=*/false);
   if (profile.transposed)
@@ -132,6 +132,8 @@ static double getLatencySeconds(const NestProfile &profile,
 }
 
 double cuda::estimateSeconds(const NestProfile &profile, const Tiling &tiling) {
+  if (tiling.getSchedule().getContraction())
+    return ContractionCost(profile, tiling).getSeconds();
   Geometry geometry(profile, tiling);
   double seconds =
       kLaunchSeconds + std::hypot(getTrafficSeconds(profile, geometry),
@@ -159,10 +161,21 @@ std::vector<float> cuda::getFeatures(const NestProfile &profile,
   add(schedule.getKeep(), schedule.getStage(),
       tiling.getNumTiles(profile.reduced).estimate());
   add(geometry.blockSize, geometry.blocks, geometry.lanes, geometry.team,
-      geometry.sharedBytes, geometry.steps, geometry.registers,
-      geometry.residentThreads, geometry.runBytes);
-  add(getTrafficSeconds(profile, geometry) / kNanosecond,
-      getIssueSeconds(profile, geometry) / kNanosecond,
-      getLatencySeconds(profile, geometry) / kNanosecond);
+      geometry.sharedBytes, geometry.runBytes);
+  if (!schedule.getContraction()) {
+    add(geometry.steps, geometry.registers, geometry.residentThreads,
+        getTrafficSeconds(profile, geometry) / kNanosecond,
+        getIssueSeconds(profile, geometry) / kNanosecond,
+        getLatencySeconds(profile, geometry) / kNanosecond);
+    add(0, 0, 0, 0, 0, 0, 0);
+    return features;
+  }
+  ContractionCost cost(profile, tiling);
+  BlockContraction plan(tiling);
+  add(cost.steps, cost.registers, cost.residentThreads,
+      cost.trafficSeconds / kNanosecond, cost.issueSeconds / kNanosecond,
+      cost.latencySeconds / kNanosecond);
+  add(plan.rows.size, plan.columns.size, plan.rows.share, plan.columns.share,
+      plan.sizes.getDepth(), plan.sizes.getStages(), plan.sizes.getMma());
   return features;
 }

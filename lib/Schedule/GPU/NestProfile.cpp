@@ -2,7 +2,7 @@
 
 #include "tileweld/Analysis/Cost.h"
 #include "tileweld/Analysis/RowPasses.h"
-#include "tileweld/Schedule/BlockTiling.h"
+#include "tileweld/Schedule/BlockContraction.h"
 
 using namespace mlir;
 using namespace tileweld;
@@ -28,7 +28,9 @@ cuda::NestProfile::NestProfile(const LoopNest &nest,
       numParallel(nest.getIterations(parallel).estimate()),
       numReduced(nest.getIterations(reduced).estimate()),
       bytesRead(getBytesRead(nest)), bytesWritten(getBytesWritten(nest)),
-      costPerElement(getArithmeticCost(nest) / getElements()) {
+      costPerElement(getArithmeticCost(nest) / getElements()),
+      contraction(matchForBlocks(nest)),
+      hasTensorCores(contraction && findTensorCoreType(nest, *contraction)) {
   int64_t largest = 0;
   auto measure = [&](Value tensor, ArrayRef<unsigned> loops) {
     if (nest.spansAllLoops(loops))

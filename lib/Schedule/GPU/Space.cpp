@@ -45,7 +45,9 @@ public:
   std::vector<float> getFeatures(ScheduleAttr schedule) const override {
     return cuda::getFeatures(profile, Tiling(nest, schedule));
   }
-  StringRef getShapeName() const override { return getName(nest.getShape()); }
+  StringRef getShapeName() const override {
+    return defaults.blockRows ? "contraction" : getName(nest.getShape());
+  }
   std::string describeLoops() const override { return nest.describeLoops(); }
   int64_t getBytesMoved() const override {
     return profile.bytesRead + profile.bytesWritten;
@@ -53,11 +55,28 @@ public:
 
 private:
   ScheduleAttr buildIfLegal(const Choices &choices) const {
-    ScheduleAttr schedule = buildSchedule(profile, choices, context);
+    ScheduleAttr schedule =
+        choices.blockRows ? buildContractionSchedule(profile, choices, context)
+                          : buildSchedule(profile, choices, context);
     return llvm::errorToBool(verify(schedule)) ? nullptr : schedule;
   }
 
+  /// A block of a smaller product would be idle but for a few threads.
+  bool isWorthTiling() const {
+    constexpr int64_t kLeastResults = 32;
+    auto count = [&](const Factor &factor) {
+      return std::min(nest.getIterations(factor.loops).estimate(),
+                      kLeastResults);
+    };
+    return profile.contraction && count(profile.contraction->rows) *
+                                          count(profile.contraction->columns) >=
+                                      kLeastResults;
+  }
+
   Choices findLegalDefaults() const {
+    if (isWorthTiling())
+      if (std::optional<Choices> tiled = chooseForContraction(profile, context))
+        return *tiled;
     Choices choices = getDefaultChoices(profile);
     if (!buildIfLegal(choices))
       choices.keep = choices.stage = 0;
@@ -73,8 +92,22 @@ private:
     fields.push_back(field);
   }
 
+  void declareContractionKnobs() {
+    ContractionKnobs values = getContractionKnobs(profile);
+    std::string owner = profile.hasTensorCores ? "warp" : "thread";
+    declare("block_rows", &Choices::blockRows, values.blockRows);
+    declare("block_columns", &Choices::blockColumns, values.blockColumns);
+    declare(owner + "_rows", &Choices::rows, values.shares);
+    declare(owner + "_columns", &Choices::columns, values.shares);
+    declare("depth", &Choices::depth, values.depths);
+    declare("stages", &Choices::stages, values.stages);
+    declare("parts", &Choices::parts, values.parts);
+  }
+
   /// The one place that says what can be tuned for each loop shape.
   void declareKnobs() {
+    if (defaults.blockRows)
+      return declareContractionKnobs();
     LoopShape shape = nest.getShape();
     declare("threads", &Choices::threads, {64, 128, 256, 512, 1024});
     declare("lanes", &Choices::lanes, {1, 2, 4, 8, 16});

@@ -45,7 +45,7 @@ def test_loads_once_and_then_only_launches():
         ["cuLaunchKernel", "tw_launch_0"],
         ["cuLibraryUnload"],
     ], calls
-    assert launches(calls)[0] == "tw_launch_0 blocks=5 threads=256 stream=0x50 first=4096"
+    assert launches(calls)[0] == "tw_launch_0 blocks=5 threads=256 stream=0x50 first=4096 shared=0"
 
 
 def test_any_misaligned_tensor_selects_the_other_kernel():
@@ -58,6 +58,26 @@ def test_each_driver_error_is_returned():
         statuses, calls = call(kernel, ALIGNED, ALIGNED, fail=function, error=218)
         assert statuses == [1218, 1218], function
         assert function == "cuLaunchKernel" or not launches(calls)
+
+
+def test_much_shared_memory_is_requested_once_of_each_device():
+    matrix = "tensor<128x128xf16>"
+    source = f"""
+    func.func @k(%a: {matrix}) -> {matrix} {{
+      %c = tw.matmul %a, %a : {matrix}, {matrix} -> {matrix}
+      return %c : {matrix}
+    }}"""
+    schedule = """#tw.schedule<tile = [0, 0, 0], vector = [1, 1, 8], threads = [16, 1, 16],
+                               contraction = <rows = 64, columns = 32, depth = 64, stages = 3, mma = true>>"""
+    large = compile_kernel(source, "--target", "sm_80", "--schedule", schedule)
+    assert ".extern .shared" in large.library.with_suffix(".ptx").read_text()
+    statuses, calls = call(large, ALIGNED, ALIGNED, devices=2)
+    assert statuses == [0, 0]
+    requests = [call[1:] for call in calls if call[0] == "cuKernelSetAttribute"]
+    assert requests == [["98304", "device=0"], ["98304", "device=1"]]
+    assert [line.split()[-1] for line in launches(calls)] == ["shared=98304"] * 2
+    statuses, calls = call(large, ALIGNED, fail="cuKernelSetAttribute", error=1)
+    assert statuses == [1001] and not launches(calls)
 
 
 def test_no_driver():

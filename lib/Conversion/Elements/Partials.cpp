@@ -5,7 +5,7 @@
 using namespace mlir;
 using namespace tileweld;
 
-Value cpu::getPartNumber(TileContext &context, const Ranges &ranges) {
+Value tileweld::getPartNumber(TileContext &context, const Ranges &ranges) {
   IndexBuilder &builder = context.builder;
   Box tiles;
   for (unsigned loop : context.nest.getReducedLoops())
@@ -17,8 +17,8 @@ Value cpu::getPartNumber(TileContext &context, const Ranges &ranges) {
   return getOffset(builder, tiles);
 }
 
-Box cpu::getPartialBox(const ElementGenerator &step, const NestOp &reduction,
-                       Value part) {
+Box tileweld::getPartialBox(const ElementGenerator &step,
+                            const NestOp &reduction, Value part) {
   TileContext &context = step.getContext();
   return shift(context.builder, step.getBox(reduction.loops),
                context.builder.mul(part, context.tiling.getPartialStride()));

@@ -1,11 +1,11 @@
 // Where the tasks of a split or blocked reduction keep their results.
 
-#ifndef TILEWELD_LIB_CONVERSION_CPU_PARTIALS_H
-#define TILEWELD_LIB_CONVERSION_CPU_PARTIALS_H
+#ifndef TILEWELD_LIB_CONVERSION_ELEMENTS_PARTIALS_H
+#define TILEWELD_LIB_CONVERSION_ELEMENTS_PARTIALS_H
 
-#include "../Elements/Loops.h"
+#include "Loops.h"
 
-namespace tileweld::cpu {
+namespace tileweld {
 
 /// Which part of the reduced loops the tile with these `ranges` covers.
 mlir::Value getPartNumber(TileContext &context, const Ranges &ranges);
@@ -14,6 +14,6 @@ mlir::Value getPartNumber(TileContext &context, const Ranges &ranges);
 Box getPartialBox(const ElementGenerator &step, const NestOp &reduction,
                   mlir::Value part);
 
-} // namespace tileweld::cpu
+} // namespace tileweld
 
-#endif // TILEWELD_LIB_CONVERSION_CPU_PARTIALS_H
+#endif // TILEWELD_LIB_CONVERSION_ELEMENTS_PARTIALS_H

@@ -1,0 +1,131 @@
+// What a GPU schedule with a `contraction` means for one block.
+
+#ifndef TILEWELD_SCHEDULE_BLOCKCONTRACTION_H
+#define TILEWELD_SCHEDULE_BLOCKCONTRACTION_H
+
+#include "tileweld/Analysis/Contraction.h"
+#include "tileweld/Schedule/BlockTiling.h"
+
+namespace tileweld {
+
+/// What every chip from `sm_80` on grants a block that asks for it.
+constexpr int64_t kMaxRequestedSharedBytes = 99 << 10;
+/// The side of the squares in which a warp feeds its tensor cores.
+constexpr int64_t kFragmentSide = 16;
+/// How a warp's threads lie across the results of its tensor cores.
+constexpr int64_t kWarpThreadRows = 8;
+constexpr int64_t kWarpThreadColumns = 4;
+/// The most terms in a run, which is added up in `f32`, and the most runs that
+/// are then added up in `f32`. Together they lose less than 1e-5, even though
+/// tensor cores round toward zero.
+constexpr int64_t kMaxRunTerms = 256;
+constexpr int64_t kMaxNarrowRuns = 64;
+
+/// `Contraction::match`, but the result is always contiguous along the columns
+/// if along either, so that a block's stores coalesce.
+std::optional<Contraction> matchForBlocks(const LoopNest &nest);
+
+/// `f16` or `bf16`, if that holds every element of both factors exactly.
+mlir::Type findTensorCoreType(const LoopNest &nest,
+                              const Contraction &contraction);
+
+/// The reduced loops in the order in which a block walks them.
+LoopList orderTerms(const LoopNest &nest, const Contraction &contraction);
+
+/// Permutes the 16-byte chunks of each line of a tile in shared memory, so that
+/// the same chunk of eight lines in a row falls into eight different groups of
+/// banks. It distributes over exclusive or.
+struct Swizzle {
+  Swizzle(int64_t lineElements, int64_t chunkElements);
+
+  int64_t apply(int64_t offset) const {
+    return offset ^ (offset / period % patterns * chunk);
+  }
+  /// The bits of an offset that `apply` may flip.
+  int64_t getMask() const { return (patterns - 1) * chunk; }
+
+  int64_t chunk;
+  /// The elements after which the permutation changes.
+  int64_t period;
+  int64_t patterns;
+};
+
+/// An input, or a view of one, whose bytes are a factor's.
+struct FactorSource {
+  /// Null if `input` is read as it lies.
+  const NestOp *view;
+  Indexed input;
+  /// The longest run along `loop` that is contiguous, aligned to its length,
+  /// and either wholly inside the input or wholly outside.
+  int64_t getRunElements(const LoopNest &nest, unsigned loop) const;
+
+  /// Nothing unless the input's elements are `type`, and a view pads with 0.
+  static std::optional<FactorSource> find(const LoopNest &nest, Indexed factor,
+                                          mlir::Type type);
+};
+
+/// One factor's share of a stage: `size` of its rows or columns, by the
+/// schedule's `depth` of terms.
+struct StagedFactor {
+  Indexed value;
+  LoopList loops;
+  /// The threads that lie along `loops`.
+  int64_t threads;
+  /// The rows or columns of one thread, or with `mma` of one warp.
+  int64_t share;
+  /// Those of the block. The tile may have fewer.
+  int64_t size;
+  /// Whether a line in shared memory runs along the terms, not across them.
+  bool isAlongTerms;
+  int64_t lineElements;
+  /// The elements of a line that a thread copies at once.
+  int64_t width;
+  /// If there is one, the copies are asynchronous and pass no register.
+  std::optional<FactorSource> source;
+  /// Where its stages lie in shared memory, one after the other.
+  int64_t beginBytes;
+  int64_t endBytes;
+};
+
+/// A block's tile is one matrix product: its rows, its columns and its terms
+/// are each numbered in the row-major order of their loops' part of the tile.
+/// The factors pass through shared memory, `depth` terms at a time, and the
+/// sums through the same bytes on their way to the epilogue.
+struct BlockContraction {
+  /// The schedule must pass `verify`.
+  explicit BlockContraction(const Tiling &tiling);
+  /// The part of `BlockTiling::verify` for a schedule with a `contraction`.
+  static llvm::Error verify(const Tiling &tiling);
+
+  /// The sums that each thread keeps.
+  int64_t getSumsPerThread() const;
+  /// The registers for these and for their totals.
+  int64_t getSumRegisters() const;
+  /// The runs of `factor` that each thread copies for a stage.
+  int64_t getCopiesPerThread(const StagedFactor &factor) const;
+  /// The distance in shared memory between two rows of sums.
+  int64_t getSumStride() const;
+  int64_t getSharedBytes() const;
+
+  ContractionAttr sizes;
+  const NestOp *sum;
+  LoopList batch;
+  LoopList terms;
+  /// The terms of a full tile.
+  Extent numTerms;
+  /// Of the factors in shared memory.
+  mlir::Type elementType;
+  mlir::Type sumType;
+  /// The type in which runs of terms are added up; null if there is one run.
+  mlir::Type totalType;
+  int64_t blockSize;
+  StagedFactor rows;
+  StagedFactor columns;
+};
+
+/// The iterations of `loops` in a full tile.
+Extent getTileExtent(const Tiling &tiling, llvm::ArrayRef<unsigned> loops);
+
+} // namespace tileweld
+
+#endif // TILEWELD_SCHEDULE_BLOCKCONTRACTION_H

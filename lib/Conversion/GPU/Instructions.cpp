@@ -1,0 +1,82 @@
+#include "Instructions.h"
+
+#include "tileweld/Schedule/BlockTiling.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace tileweld;
+
+void cuda::emitAsyncCopy(IndexBuilder &builder, Value global,
+                         Value globalOffset, Value shared, Value sharedOffset,
+                         int64_t elements, Value isInside) {
+  Value elementsToRead;
+  if (isInside)
+    elementsToRead = arith::SelectOp::create(
+        builder, isInside, builder.constant(elements), builder.constant(0));
+  // Only the widest copy can bypass the L1 cache.
+  bool isWidest = elements * getElementBytes(getElementTypeOrSelf(shared)) ==
+                  kMaxAccessBytes;
+  nvgpu::DeviceAsyncCopyOp::create(
+      builder, builder.getType<nvgpu::DeviceAsyncTokenType>(), shared,
+      sharedOffset, global, globalOffset, builder.getIndexAttr(elements),
+      elementsToRead, isWidest ? builder.getUnitAttr() : nullptr);
+}
+
+// A group outlives an iteration of its loop, so `nvgpu`'s tokens would only be
+// in the way.
+void cuda::emitCommitCopies(IndexBuilder &builder) {
+  NVVM::CpAsyncCommitGroupOp::create(builder);
+}
+
+void cuda::emitWaitForCopies(IndexBuilder &builder, int64_t pending) {
+  NVVM::CpAsyncWaitGroupOp::create(builder, static_cast<uint32_t>(pending));
+}
+
+IndexBuilder::Values cuda::emitLoadMatrices(IndexBuilder &builder, Value shared,
+                                            Value offset, bool takesColumns) {
+  constexpr int64_t kMatrices = 4;
+  Value pairs = nvgpu::LdMatrixOp::create(
+      builder, VectorType::get({kMatrices, 2}, getElementTypeOrSelf(shared)),
+      shared, offset, takesColumns, kMatrices);
+  return llvm::map_to_vector(llvm::seq(kMatrices), [&](int64_t matrix) {
+    return vector::ExtractOp::create(builder, pairs, matrix).getResult();
+  });
+}
+
+// `nvgpu.mma.sync` has no lowering for `bf16`.
+Value cuda::emitTensorCoreProduct(IndexBuilder &builder, ValueRange rows,
+                                  ValueRange columns, Value sums) {
+  bool isBF16 = getElementTypeOrSelf(rows.front()).isBF16();
+  auto getRegisters = [&](ValueRange pairs) {
+    return llvm::map_to_vector(pairs, [&](Value pair) -> Value {
+      return isBF16
+                 ? LLVM::BitcastOp::create(builder, builder.getI32Type(), pair)
+                 : pair;
+    });
+  };
+  SmallVector<Value> before;
+  for (int64_t lane : llvm::seq(4))
+    before.push_back(vector::ExtractOp::create(builder, sums, lane));
+  SmallVector<Value> lhs = getRegisters(rows);
+  SmallVector<Value> rhs = getRegisters(columns);
+  NVVM::MMATypes type = isBF16 ? NVVM::MMATypes::bf16 : NVVM::MMATypes::f16;
+  Value product = NVVM::MmaOp::create(
+      builder,
+      LLVM::LLVMStructType::getLiteral(
+          builder.getContext(), SmallVector<Type>(4, builder.getF32Type())),
+      lhs, rhs, before, ArrayRef<int64_t>{16, 8, 16}, std::nullopt,
+      std::nullopt, std::array{type, type},
+      std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+  SmallVector<Value> after;
+  for (int64_t lane : llvm::seq(4))
+    after.push_back(LLVM::ExtractValueOp::create(builder, product, lane));
+  return vector::FromElementsOp::create(builder, sums.getType(), after);
+}
+
+void cuda::registerInstructionDialects(DialectRegistry &registry) {
+  registry.insert<nvgpu::NVGPUDialect, NVVM::NVVMDialect>();
+}

@@ -1,0 +1,201 @@
+#include "Multiplier.h"
+
+#include "../Elements/Shuffles.h"
+#include "Instructions.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace tileweld;
+using namespace tileweld::cuda;
+
+namespace {
+
+/// Each warp takes a rectangle of the block's sums, in pieces of 16 x 8. Lane
+/// `n` holds columns `2 * (n % 4)` and the next of rows `n / 4` and 8 further.
+class TensorCoreMultiplier final : public Multiplier {
+public:
+  TensorCoreMultiplier(const Thread &thread, const BlockContraction &plan,
+                       const FactorStages &rows, const FactorStages &columns)
+      : thread(thread), builder(thread.builder), plan(plan), rows(rows),
+        columns(columns) {
+    int64_t across = plan.columns.threads / kWarpThreadColumns;
+    firstRow = builder.mul(
+        getBits(kWarpSize * across, plan.rows.threads / kWarpThreadRows),
+        plan.rows.share);
+    firstColumn = builder.mul(getBits(kWarpSize, across), plan.columns.share);
+    // A square is four matrices. The instruction takes those of its rows with
+    // the terms changing last, and two of its columns that differ in the terms.
+    Value second = getBits(kHalf, 2);
+    Value third = getBits(2 * kHalf, 2);
+    rowsPlace = getLinePlace(rows, firstRow, second, third);
+    columnsPlace = getLinePlace(columns, firstColumn, third, second);
+  }
+
+  int64_t getLanes() const override { return 4; }
+
+  Carried multiply(Value stage, Carried sums) const override {
+    for (int64_t term = 0; term < plan.sizes.getDepth();
+         term += kFragmentSide) {
+      Carried lhs = loadSquares(rows, stage, rowsPlace, term);
+      Carried rhs = loadSquares(columns, stage, columnsPlace, term);
+      Value *sum = sums.begin();
+      for (size_t row = 0; row < lhs.size(); row += 4)
+        for (size_t column = 0; column < rhs.size(); column += 2, ++sum)
+          *sum = emitTensorCoreProduct(builder, ArrayRef(lhs).slice(row, 4),
+                                       ArrayRef(rhs).slice(column, 2), *sum);
+    }
+    return sums;
+  }
+
+  void forEachRun(ValueRange sums, RunVisitor visit) const override {
+    Value row =
+        builder.add(firstRow, getBits(kWarpThreadColumns, kWarpThreadRows));
+    Value column = builder.add(firstColumn,
+                               builder.mul(getBits(1, kWarpThreadColumns), 2));
+    int64_t across = plan.columns.share / kHalf;
+    for (int64_t piece : llvm::seq(std::ssize(sums)))
+      for (int64_t half : {0, 1})
+        visit(sliceLanes(builder, sums[piece], 2 * half, 2),
+              builder.add(row, piece / across * kFragmentSide + half * kHalf),
+              builder.add(column, piece % across * kHalf));
+  }
+
+private:
+  static constexpr int64_t kHalf = kFragmentSide / 2;
+
+  Value getBits(int64_t divisor, int64_t count) const {
+    return getDigit(builder, thread.number, thread.blockSize, divisor, count);
+  }
+
+  /// The line of the warp's first square that this thread points to.
+  Value getLinePlace(const FactorStages &factor, Value first, Value indexHalf,
+                     Value termHalf) const {
+    Value index = builder.add(first, builder.mul(indexHalf, kHalf));
+    Value term = builder.mul(termHalf, kHalf);
+    Value &line = factor.plan.isAlongTerms ? index : term;
+    line = builder.add(line, getBits(1, kHalf));
+    return factor.getPlace(index, term);
+  }
+
+  Carried loadSquares(const FactorStages &factor, Value stage, Value place,
+                      int64_t term) const {
+    Carried pairs;
+    for (int64_t index = 0; index < factor.plan.share; index += kFragmentSide)
+      pairs.append(emitLoadMatrices(builder, factor.buffer,
+                                    factor.getOffset(stage, place, index, term),
+                                    !factor.plan.isAlongTerms));
+    return pairs;
+  }
+
+  const Thread &thread;
+  IndexBuilder &builder;
+  const BlockContraction &plan;
+  const FactorStages &rows;
+  const FactorStages &columns;
+  Value firstRow;
+  Value firstColumn;
+  Value rowsPlace;
+  Value columnsPlace;
+};
+
+/// The rows or the columns of one thread. The threads take runs of them in
+/// turn, so that neighbours read neighbouring chunks or lines.
+class ThreadShare {
+public:
+  ThreadShare(IndexBuilder &builder, const FactorStages &factor, Value position)
+      : builder(builder), factor(factor),
+        chunk(kMaxAccessBytes /
+              getElementBytes(getElementTypeOrSelf(factor.buffer))),
+        run(factor.plan.isAlongTerms ? 1 : std::min(chunk, factor.plan.share)),
+        first(builder.mul(position, run)),
+        place(factor.getPlace(first, builder.constant(0))) {}
+
+  /// How far the thread's index number `own` lies from its first.
+  int64_t getDistance(int64_t own) const {
+    return own / run * run * factor.plan.threads + own % run;
+  }
+
+  /// For each of the `chunk` terms from `term`, the thread's elements.
+  SmallVector<Carried> load(Value stage, int64_t term) const {
+    bool isAlongTerms = factor.plan.isAlongTerms;
+    int64_t lanes = isAlongTerms ? chunk : run;
+    auto type = VectorType::get(lanes, getElementTypeOrSelf(factor.buffer));
+    SmallVector<Carried> elements(chunk);
+    for (int64_t step = 0; step < (isAlongTerms ? 1 : chunk); ++step) {
+      for (int64_t own = 0; own < factor.plan.share; own += run) {
+        Value loaded = vector::LoadOp::create(
+            builder, type, factor.buffer,
+            factor.getOffset(stage, place, getDistance(own), term + step));
+        for (int64_t lane : llvm::seq(lanes))
+          elements[isAlongTerms ? lane : step].push_back(
+              vector::ExtractOp::create(builder, loaded, lane));
+      }
+    }
+    return elements;
+  }
+
+  IndexBuilder &builder;
+  const FactorStages &factor;
+  const int64_t chunk;
+  const int64_t run;
+  const Value first;
+  const Value place;
+};
+
+/// Each thread keeps a vector of sums for each of its rows.
+class RegisterMultiplier final : public Multiplier {
+public:
+  RegisterMultiplier(const Thread &thread, const BlockContraction &plan,
+                     const FactorStages &rows, const FactorStages &columns)
+      : builder(thread.builder), plan(plan),
+        rows(builder, rows,
+             getDigit(builder, thread.number, thread.blockSize,
+                      plan.columns.threads, plan.rows.threads)),
+        columns(builder, columns,
+                getDigit(builder, thread.number, thread.blockSize, 1,
+                         plan.columns.threads)) {}
+
+  int64_t getLanes() const override { return plan.columns.share; }
+
+  Carried multiply(Value stage, Carried sums) const override {
+    auto type = VectorType::get(getLanes(), plan.sumType);
+    for (int64_t term = 0; term < plan.sizes.getDepth(); term += rows.chunk) {
+      SmallVector<Carried> lhs = rows.load(stage, term);
+      SmallVector<Carried> rhs = columns.load(stage, term);
+      for (auto [scales, elements] : llvm::zip_equal(lhs, rhs)) {
+        Value vector = vector::FromElementsOp::create(builder, type, elements);
+        for (auto [scale, sum] : llvm::zip_equal(scales, sums))
+          sum = vector::FMAOp::create(
+              builder, vector::BroadcastOp::create(builder, type, scale),
+              vector, sum);
+      }
+    }
+    return sums;
+  }
+
+  void forEachRun(ValueRange sums, RunVisitor visit) const override {
+    for (int64_t row : llvm::seq(plan.rows.share))
+      for (int64_t lane = 0; lane < getLanes(); lane += columns.run)
+        visit(sliceLanes(builder, sums[row], lane, columns.run),
+              builder.add(rows.first, rows.getDistance(row)),
+              builder.add(columns.first, columns.getDistance(lane)));
+  }
+
+private:
+  IndexBuilder &builder;
+  const BlockContraction &plan;
+  ThreadShare rows;
+  ThreadShare columns;
+};
+
+} // namespace
+
+std::unique_ptr<Multiplier> Multiplier::create(const Thread &thread,
+                                               const BlockContraction &plan,
+                                               const FactorStages &rows,
+                                               const FactorStages &columns) {
+  if (plan.sizes.getMma())
+    return std::make_unique<TensorCoreMultiplier>(thread, plan, rows, columns);
+  return std::make_unique<RegisterMultiplier>(thread, plan, rows, columns);
+}

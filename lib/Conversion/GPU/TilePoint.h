@@ -1,0 +1,34 @@
+// Numbers the iterations of several loops in a tile as if they were one loop.
+
+#ifndef TILEWELD_LIB_CONVERSION_GPU_TILEPOINT_H
+#define TILEWELD_LIB_CONVERSION_GPU_TILEPOINT_H
+
+#include "Thread.h"
+
+namespace tileweld::cuda {
+
+/// An index for each of `loops`.
+struct TilePoint {
+  /// The point that is `number` in the row-major order of a full tile.
+  /// `mayOvershoot` says whether the number may lie beyond that.
+  TilePoint(const Thread &thread, llvm::ArrayRef<unsigned> loops,
+            mlir::Value number, bool mayOvershoot);
+
+  /// Moves a point outside the tile to the tile's start; `isInside` stays.
+  TilePoint &clamp(const Thread &thread);
+  /// Enters the loops, each for one iteration but `runLoop`.
+  ElementGenerator enter(ElementGenerator generator, unsigned runLoop,
+                         int64_t width) const;
+
+  LoopList loops;
+  llvm::SmallVector<mlir::Value, 4> indices;
+  /// Null if it always is.
+  mlir::Value isInside;
+};
+
+/// A bound on the numbers of the points of `loops` that lie in this tile.
+mlir::Value countPoints(const Thread &thread, llvm::ArrayRef<unsigned> loops);
+
+} // namespace tileweld::cuda
+
+#endif // TILEWELD_LIB_CONVERSION_GPU_TILEPOINT_H

@@ -1,0 +1,227 @@
+#include "tileweld/Schedule/BlockContraction.h"
+
+#include "../Misfit.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace tileweld;
+
+/// The 16-byte chunks that the banks of shared memory serve at once.
+constexpr int64_t kBankGroups = 8;
+/// The narrowest asynchronous copy.
+constexpr int64_t kMinAsyncBytes = 4;
+/// Without `mma`, a thread reads its factors in runs of up to 4.
+constexpr int64_t kMinSide = 4;
+constexpr int64_t kMaxSide = 256;
+constexpr int64_t kMaxStages = 8;
+/// Of the 255 that a thread can have.
+constexpr int64_t kMaxSumRegisters = 192;
+/// Copies are unrolled, so this bounds the size of the code.
+constexpr int64_t kMaxCopies = 64;
+
+Swizzle::Swizzle(int64_t lineElements, int64_t chunkElements)
+    : chunk(chunkElements),
+      period(std::max(lineElements, kBankGroups * chunkElements)),
+      patterns(std::min(lineElements / chunkElements, kBankGroups)) {}
+
+Extent tileweld::getTileExtent(const Tiling &tiling, ArrayRef<unsigned> loops) {
+  Extent product;
+  for (unsigned loop : loops) {
+    std::optional<int64_t> size = tiling.getTileSize(loop);
+    product =
+        product * (size ? *size : tiling.getNest().getLoops()[loop].extent);
+  }
+  return product;
+}
+
+static StagedFactor planFactor(const Tiling &tiling,
+                               const BlockContraction &plan,
+                               const Factor &factor, int64_t share,
+                               int64_t warpThreads, int64_t beginBytes) {
+  const LoopNest &nest = tiling.getNest();
+  int64_t threads = BlockTiling(tiling).getThreads(factor.loops);
+  int64_t size = threads * share / (plan.sizes.getMma() ? warpThreads : 1);
+  int64_t depth = plan.sizes.getDepth();
+  bool isAlongTerms = !llvm::is_contained(factor.loops, factor.contiguousLoop);
+
+  int64_t bytes = getElementBytes(plan.elementType);
+  unsigned runLoop = (isAlongTerms ? plan.terms : factor.loops).back();
+  int64_t width = 1;
+  if (runLoop == factor.contiguousLoop)
+    width = std::gcd(kMaxAccessBytes / bytes,
+                     std::gcd(nest.getLoops()[runLoop].extent.getFactor(),
+                              getTileExtent(tiling, runLoop).getFactor()));
+  auto source = FactorSource::find(nest, factor.value, plan.elementType);
+  if (source)
+    width = std::gcd(width, source->getRunElements(nest, runLoop));
+  if (width * bytes < kMinAsyncBytes)
+    source.reset();
+  return {factor.value,
+          factor.loops,
+          threads,
+          share,
+          size,
+          isAlongTerms,
+          isAlongTerms ? depth : size,
+          width,
+          source,
+          beginBytes,
+          beginBytes + plan.sizes.getStages() * size * depth * bytes};
+}
+
+static Type chooseTotalType(const NestOp &sum, const Extent &numTerms) {
+  Type narrow = getElementTypeOrSelf(sum.getResult());
+  Type wide = getAccumulatorType(sum.op);
+  auto hasAtMost = [&](int64_t runs) {
+    return numTerms.isStatic() && numTerms.getFactor() <= runs * kMaxRunTerms;
+  };
+  if (narrow == wide || hasAtMost(1))
+    return {};
+  return hasAtMost(kMaxNarrowRuns) ? narrow : wide;
+}
+
+BlockContraction::BlockContraction(const Tiling &tiling)
+    : sizes(tiling.getSchedule().getContraction()),
+      blockSize(BlockTiling(tiling).getBlockSize()) {
+  const LoopNest &nest = tiling.getNest();
+  Contraction contraction = *matchForBlocks(nest);
+  sum = contraction.sum;
+  batch = contraction.batch;
+  terms = orderTerms(nest, contraction);
+  numTerms = getTileExtent(tiling, terms);
+  sumType = getElementTypeOrSelf(sum->getResult());
+  elementType =
+      sizes.getMma() ? findTensorCoreType(nest, contraction) : sumType;
+  totalType = chooseTotalType(*sum, numTerms);
+  rows = planFactor(tiling, *this, contraction.rows, sizes.getRows(),
+                    kWarpThreadRows, /*beginBytes=*/0);
+  columns = planFactor(tiling, *this, contraction.columns, sizes.getColumns(),
+                       kWarpThreadColumns, rows.endBytes);
+}
+
+int64_t BlockContraction::getSumsPerThread() const {
+  return rows.size * columns.size / blockSize;
+}
+
+int64_t BlockContraction::getSumRegisters() const {
+  int64_t bytes =
+      getElementBytes(sumType) + (totalType ? getElementBytes(totalType) : 0);
+  return getSumsPerThread() * bytes / 4;
+}
+
+int64_t BlockContraction::getCopiesPerThread(const StagedFactor &factor) const {
+  return llvm::divideCeilSigned(factor.size * sizes.getDepth(),
+                                blockSize * factor.width);
+}
+
+/// Half a warp stores 8 sums in each of 4 rows, which then miss each other's
+/// banks.
+int64_t BlockContraction::getSumStride() const { return columns.size + 8; }
+
+int64_t BlockContraction::getSharedBytes() const {
+  return std::max(columns.endBytes,
+                  rows.size * getSumStride() * getElementBytes(sumType));
+}
+
+//===----------------------------------------------------------------------===//
+// Verification
+//===----------------------------------------------------------------------===//
+
+static llvm::Error verifyPowerOfTwo(StringRef name, int64_t size, int64_t least,
+                                    int64_t most) {
+  if (size >= least && size <= most && llvm::isPowerOf2_64(size))
+    return llvm::Error::success();
+  return misfit("{0} must be a power of two from {1} to {2}, not {3}", name,
+                least, most, size);
+}
+
+static llvm::Error verifySizes(const Tiling &tiling,
+                               const Contraction &contraction) {
+  ContractionAttr sizes = tiling.getSchedule().getContraction();
+  if (sizes.getChunk() || sizes.getDirectRows() || sizes.getDirectColumns())
+    return misfit(
+        "a GPU has no use for `chunk`, `direct_rows` or `direct_columns`");
+  if (sizes.getStages() > kMaxStages)
+    return misfit("at most {0} stages are allowed", kMaxStages);
+  bool mma = sizes.getMma();
+  if (mma && !findTensorCoreType(tiling.getNest(), contraction))
+    return misfit("`mma` needs a sum in f32 of factors that are both exact in "
+                  "f16, or both in bf16");
+
+  BlockTiling block(tiling);
+  int64_t down = block.getThreads(contraction.rows.loops);
+  int64_t across = block.getThreads(contraction.columns.loops);
+  struct Limit {
+    StringRef name;
+    int64_t size, least, most;
+  };
+  for (auto [name, size, least, most] : std::initializer_list<Limit>{
+           {"`rows`", sizes.getRows(), mma ? kFragmentSide : 1, kMaxSide},
+           {"`columns`", sizes.getColumns(), mma ? kFragmentSide : 1, kMaxSide},
+           {"`depth`", sizes.getDepth(), mma ? kFragmentSide : kMinSide,
+            kMaxRunTerms},
+           {"the threads along the rows", down, mma ? kWarpThreadRows : 1,
+            kMaxBlockThreads},
+           {"the threads along the columns", across,
+            mma ? kWarpThreadColumns : 1, kMaxBlockThreads},
+           {"the threads of a block", down * across, kWarpSize,
+            kMaxBlockThreads}})
+    if (llvm::Error error = verifyPowerOfTwo(name, size, least, most))
+      return error;
+  if (down * across != block.getWorkingThreads())
+    return misfit("a contraction has threads only along its rows and columns");
+  if (!mma &&
+      std::min(down * sizes.getRows(), across * sizes.getColumns()) < kMinSide)
+    return misfit("a block must hold at least {0} rows and {0} columns",
+                  kMinSide);
+  return llvm::Error::success();
+}
+
+static llvm::Error verifyTile(const Tiling &tiling,
+                              const BlockContraction &plan) {
+  if (getTileExtent(tiling, plan.batch) != Extent(1))
+    return misfit("a contraction's batch loops need tile size 1");
+  for (auto [name, factor] :
+       {std::pair("rows", &plan.rows), std::pair("columns", &plan.columns)}) {
+    Extent wanted = getTileExtent(tiling, factor->loops);
+    if (!wanted.isStatic() || wanted.getFactor() > factor->size)
+      return misfit("the tile has {0} {1}, but its threads hold only {2}",
+                    wanted.str(), name, factor->size);
+  }
+  for (unsigned loop : llvm::seq<unsigned>(tiling.getNest().getLoops().size()))
+    if (tiling.getWidth(loop) != 1 && loop != plan.columns.loops.back())
+      return misfit("in a contraction, only loop {0} may have a vector size",
+                    plan.columns.loops.back());
+  return llvm::Error::success();
+}
+
+static llvm::Error verifyResources(const BlockContraction &plan) {
+  if (plan.getSumRegisters() > kMaxSumRegisters)
+    return misfit("a thread's sums take {0} registers, but at most {1} are "
+                  "allowed; try fewer `rows` or `columns`",
+                  plan.getSumRegisters(), kMaxSumRegisters);
+  int64_t copies = std::max(plan.getCopiesPerThread(plan.rows),
+                            plan.getCopiesPerThread(plan.columns));
+  if (copies > kMaxCopies)
+    return misfit("a thread would copy {0} runs of a factor for each stage, "
+                  "but at most {1} are allowed; try a smaller `depth`",
+                  copies, kMaxCopies);
+  if (plan.getSharedBytes() > kMaxRequestedSharedBytes)
+    return misfit("a block needs {0} bytes of shared memory, but at most {1} "
+                  "are allowed; try a smaller tile, `depth` or `stages`",
+                  plan.getSharedBytes(), kMaxRequestedSharedBytes);
+  return llvm::Error::success();
+}
+
+llvm::Error BlockContraction::verify(const Tiling &tiling) {
+  std::optional<Contraction> contraction = matchForBlocks(tiling.getNest());
+  if (!contraction)
+    return misfit("it has a `contraction`, but the fusion is none");
+  if (llvm::Error error = verifySizes(tiling, *contraction))
+    return error;
+  BlockContraction plan(tiling);
+  if (llvm::Error error = verifyTile(tiling, plan))
+    return error;
+  return verifyResources(plan);
+}
