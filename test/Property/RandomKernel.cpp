@@ -2,6 +2,7 @@
 #include "Trial.h"
 
 #include "tileweld/Dialect/TW/Kernel.h"
+#include "tileweld/Dialect/TW/ShapeInference.h"
 #include "tileweld/Dialect/TW/TWOps.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -19,6 +20,11 @@ constexpr size_t kMaxTestRank = 5;
 constexpr std::array kSizes = {1,  1,  2,  2,  3,  4,   5,   6,
                                7,  8,  9,  12, 15, 16,  17,  24,
                                31, 32, 33, 64, 67, 100, 129, 1000};
+/// Around the sides of register tiles, and long enough for several blocks.
+constexpr std::array kMatrixSizes = {1,  2,  3,  7,  8,  10, 16,  17,  24, 32,
+                                     33, 48, 50, 64, 72, 97, 128, 136, 257};
+constexpr std::array kLongSums = {260, 384, 515, 1000, 1096};
+constexpr int64_t kMaxProducts = 1'500'000;
 
 class KernelGenerator {
 public:
@@ -37,6 +43,21 @@ public:
     addResults();
   }
 
+  void generateContraction() {
+    Type type = random.pick<Type>({builder.getF16Type(), builder.getF16Type(),
+                                   builder.getF16Type(), builder.getBF16Type(),
+                                   builder.getF32Type(), builder.getF32Type(),
+                                   builder.getF32Type(), builder.getF64Type()});
+    values.push_back(random.chance(60) ? addMatmul(type) : addConv(type));
+    // An f32 result shows errors that rounding to 16 bits would hide.
+    if (random.chance(30))
+      values.push_back(convert(values.back(), builder.getF32Type()));
+    for (int64_t steps = random.below(5); steps > 0; --steps)
+      values.push_back(random.chance(75) ? addPointwise(values.back())
+                                         : addStructure(values.back()));
+    addResults();
+  }
+
 private:
   template <typename Op, typename... Arguments>
   Value create(Arguments... arguments) {
@@ -47,11 +68,15 @@ private:
     return getTensorType(shape, getElementTypeOrSelf(x));
   }
 
-  bool fits(const Shape &shape) const {
-    int64_t count = 1;
+  int64_t count(ArrayRef<Extent> shape) const {
+    int64_t product = 1;
     for (const Extent &extent : shape)
-      count *= std::max<int64_t>(extent.evaluate(dims), 1);
-    return shape.size() <= kMaxTestRank && count <= kMaxElements;
+      product *= std::max<int64_t>(extent.evaluate(dims), 1);
+    return product;
+  }
+
+  bool fits(const Shape &shape) const {
+    return shape.size() <= kMaxTestRank && count(shape) <= kMaxElements;
   }
 
   Extent drawExtent() {
@@ -347,6 +372,109 @@ private:
                        : addScatter(asNumber(x), shape);
   }
 
+  Extent drawMatrixExtent() {
+    Extent extent = drawExtent();
+    return extent.isStatic() ? random.pick(kMatrixSizes) : extent;
+  }
+
+  /// An input as it lies, in another layout, or through a cheap producer.
+  Value drawFactor(const Shape &shape, Type type) {
+    int64_t choice = random.below(100);
+    if (choice < 55)
+      return addArgument(shape, type);
+    if (choice < 63)
+      return convert(addArgument(shape, drawType()), type);
+    if (choice < 73) {
+      auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+      random.shuffle(order);
+      Shape stored(shape.size());
+      for (auto [extent, axis] : llvm::zip_equal(shape, order))
+        stored[axis] = extent;
+      return create<TransposeOp>(getTensorType(shape, type),
+                                 addArgument(stored, type), ArrayRef(order));
+    }
+    if (choice < 83) {
+      // A slice that may reach past either end.
+      auto indices = llvm::to_vector(
+          builder.getMultiDimIdentityMap(shape.size()).getResults());
+      size_t axis =
+          random.chance(60) ? shape.size() - 1 : random.below(shape.size());
+      indices[axis] = indices[axis] + random.pick({0, 1, 2, -4, 8, -8});
+      Shape stored = shape;
+      stored[axis] = drawMatrixExtent();
+      if (!fits(stored))
+        stored = shape;
+      return create<ViewOp>(
+          getTensorType(shape, type), addArgument(stored, type),
+          AffineMap::get(shape.size(), dims.size(), indices,
+                         builder.getContext()),
+          random.chance(75) ? builder.getZeroAttr(type) : drawNumber(type));
+    }
+    Value x = drawOperand(shape, type);
+    if (random.chance(30))
+      return addNamed({"abs", "neg"}, x);
+    return addNamed({"add", "mul", "max", "max"}, {x, drawOperandLike(x)});
+  }
+
+  Value addMatmul(Type type) {
+    Shape batch;
+    Extent m, n, k;
+    do {
+      batch.assign(random.pick({0, 0, 0, 1, 1, 2}), 1);
+      for (Extent &extent : batch)
+        extent = random.chance(70) ? random.pick({1, 2, 3}) : drawExtent();
+      m = drawMatrixExtent();
+      n = drawMatrixExtent();
+      k = random.chance(25) ? random.pick(kLongSums) : drawMatrixExtent();
+    } while (count({getProduct(batch), m, n, k}) > kMaxProducts ||
+             !fits({getProduct(batch), m, n}));
+    auto getMatrices = [&](const Extent &rows, const Extent &columns,
+                           bool isTransposed) {
+      Shape shape = batch;
+      shape.append(
+          {isTransposed ? columns : rows, isTransposed ? rows : columns});
+      return shape;
+    };
+    bool transposeLhs = random.chance(50);
+    bool transposeRhs = random.chance(50);
+    Value lhs = drawFactor(getMatrices(m, k, transposeLhs), type);
+    Value rhs = drawFactor(getMatrices(k, n, transposeRhs), type);
+    return create<MatmulOp>(getTensorType(getMatrices(m, n, false), type), lhs,
+                            rhs, transposeLhs, transposeRhs);
+  }
+
+  Value addConv(Type type) {
+    auto drawList = [&](size_t length, std::initializer_list<int64_t> choices) {
+      SmallVector<int64_t> list(length);
+      for (int64_t &value : list)
+        value = random.pick(choices);
+      return list;
+    };
+    for (;;) {
+      SmallVector<int64_t> strides = drawList(2, {1, 1, 2, 3});
+      SmallVector<int64_t> dilations = drawList(2, {1, 1, 1, 2});
+      SmallVector<int64_t> padding = drawList(4, {0, 0, 1, 1, 2});
+      SmallVector<int64_t> window = drawList(2, {1, 2, 3, 3, 5});
+      SmallVector<int64_t> image = drawList(2, {1, 4, 7, 8, 13, 16, 18});
+      SmallVector<int64_t> channels = drawList(2, {1, 2, 3, 8, 12, 16, 33, 40});
+      int64_t groups = random.pick({1, 1, 1, 1, 2, 3, 8});
+      Extent batch = random.chance(70) ? random.pick({1, 2, 3}) : drawExtent();
+      Shape input = {batch, image[0], image[1], groups * channels[0]};
+      Shape filter = {groups * channels[1], window[0], window[1], channels[0]};
+      std::optional<Shape> result = llvm::expectedToOptional(
+          inferConv2DShape(input, filter, {strides, dilations, padding, groups},
+                           builder.getContext()));
+      if (!result || !fits(*result) ||
+          count(*result) * count(ArrayRef(filter).drop_front()) > kMaxProducts)
+        continue;
+      Value x = drawFactor(input, type);
+      Value weights = drawFactor(filter, type);
+      return create<Conv2DOp>(getTensorType(*result, type), x, weights,
+                              ArrayRef(strides), ArrayRef(dilations),
+                              ArrayRef(padding), static_cast<uint64_t>(groups));
+    }
+  }
+
   void addResults() {
     SmallVector<Value> results;
     for (Value value : values)
@@ -384,7 +512,8 @@ private:
 
 } // namespace
 
-Trial makeRandomTrial(MLIRContext &context, uint64_t seed) {
+Trial makeRandomTrial(MLIRContext &context, uint64_t seed,
+                      bool hasContraction) {
   Random random(seed);
   OpBuilder builder(&context);
   Trial trial;
@@ -398,7 +527,11 @@ Trial makeRandomTrial(MLIRContext &context, uint64_t seed) {
     for (unsigned i = 0; i < getNumSymbols(kernel); ++i)
       trial.dims.push_back(random.chance(6) ? 0 : random.pick(kSizes));
   }
-  KernelGenerator(kernel, random, trial.dims).generate();
+  KernelGenerator generator(kernel, random, trial.dims);
+  if (hasContraction)
+    generator.generateContraction();
+  else
+    generator.generate();
   trial.hasExtremeInputs = random.chance(25);
   return trial;
 }

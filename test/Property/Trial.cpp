@@ -7,8 +7,10 @@
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Reference/Interpreter.h"
 #include "tileweld/Schedule/ScheduleSpace.h"
+#include "tileweld/Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <cmath>
@@ -52,15 +54,50 @@ ScheduleAttr drawOddSchedule(const ScheduleSpace &space, Random &random) {
   auto schedule = ScheduleAttr::get(
       usual.getContext(), builder.getDenseI64ArrayAttr(tile),
       builder.getDenseI64ArrayAttr(vector), block, keep, stream, prefetch,
-      threads, threads && random.chance(50), usual.getContraction());
+      threads, threads && random.chance(50), /*contraction=*/nullptr);
   return llvm::errorToBool(space.verify(schedule)) ? nullptr : schedule;
 }
 
-ScheduleAttr drawSchedule(const ScheduleSpace &space, Random &random) {
-  if (random.chance(40))
-    for (int draw = 0; draw < kScheduleDraws; ++draw)
-      if (ScheduleAttr schedule = drawOddSchedule(space, random))
-        return schedule;
+/// A contraction's sizes depend on each other too much to be drawn all at once,
+/// so this changes a few of them, to any value.
+ScheduleAttr changeContraction(ScheduleAttr schedule, Random &random) {
+  auto change = [&](int64_t value, std::initializer_list<int64_t> others) {
+    return random.chance(12) ? random.pick(others) : value;
+  };
+  auto changeEach = [&](DenseI64ArrayAttr sizes,
+                        std::initializer_list<int64_t> others) {
+    if (!sizes)
+      return sizes;
+    return DenseI64ArrayAttr::get(
+        sizes.getContext(),
+        llvm::map_to_vector(sizes.asArrayRef(), [&](int64_t size) {
+          return change(size, others);
+        }));
+  };
+  auto tile =
+      changeEach(schedule.getTile(), {0, 1, 2, 3, 5, 8, 12, 24, 40, 300});
+  auto vector = changeEach(schedule.getVector(), {1, 2, 3, 4, 8, 16});
+  auto threads = changeEach(schedule.getThreads(), {1, 2, 4, 8, 16, 32});
+  ContractionAttr old = schedule.getContraction();
+  // A braced list is evaluated in order.
+  auto [rows, columns, depth, chunk, directRows, directColumns, stages, mma] =
+      std::array{change(old.getRows(), {1, 2, 3, 4, 6, 8, 16, 32, 64}),
+                 change(old.getColumns(), {1, 2, 4, 5, 8, 16, 24, 32, 64}),
+                 change(old.getDepth(), {1, 4, 7, 8, 16, 32, 100, 256}),
+                 change(old.getChunk(), {0, 6, 24}),
+                 change(old.getDirectRows(), {0, 1}),
+                 change(old.getDirectColumns(), {0, 1}),
+                 change(old.getStages(), {1, 2, 3, 7}),
+                 change(old.getMma(), {0, 1})};
+  return ScheduleAttr::get(
+      schedule.getContext(), tile, vector, schedule.getBlock(),
+      schedule.getKeep(), schedule.getStream(), schedule.getPrefetch(), threads,
+      schedule.getStage(),
+      ContractionAttr::get(schedule.getContext(), rows, columns, depth, chunk,
+                           directRows, directColumns, stages, mma));
+}
+
+ScheduleAttr drawFromKnobs(const ScheduleSpace &space, Random &random) {
   for (int draw = 0; draw < kScheduleDraws; ++draw) {
     SchedulePoint point;
     for (const Knob &knob : space.getKnobs())
@@ -69,6 +106,23 @@ ScheduleAttr drawSchedule(const ScheduleSpace &space, Random &random) {
       return schedule;
   }
   return space.getSchedule(space.getDefaultPoint());
+}
+
+ScheduleAttr drawSchedule(const ScheduleSpace &space, Random &random) {
+  ScheduleAttr schedule = drawFromKnobs(space, random);
+  if (random.chance(schedule.getContraction() ? 40 : 60))
+    return schedule;
+  if (schedule.getContraction() && random.chance(85)) {
+    for (int64_t draws = random.pick({4, 16, 64}); draws > 0; --draws)
+      if (ScheduleAttr changed = changeContraction(schedule, random);
+          !llvm::errorToBool(space.verify(changed)))
+        schedule = changed;
+    return schedule;
+  }
+  for (int draw = 0; draw < kScheduleDraws; ++draw)
+    if (ScheduleAttr odd = drawOddSchedule(space, random))
+      return odd;
+  return schedule;
 }
 
 LogicalResult attachSchedules(const Trial &trial, raw_ostream &report) {
@@ -108,6 +162,10 @@ void addExtremes(Tensor &input, Random &random) {
 
 FailureOr<ReferenceCase> makeCase(const Trial &trial) {
   func::FuncOp kernel = getKernel(*trial.module);
+  auto passes = PassManager::on<func::FuncOp>(kernel.getContext());
+  passes.addPass(createDecomposePass());
+  if (failed(passes.run(kernel)))
+    return failure();
   FailureOr<ReferenceCase> drawn =
       makeReferenceCase(kernel, {.dims = trial.dims});
   if (failed(drawn) || !trial.hasExtremeInputs)

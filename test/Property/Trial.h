@@ -28,8 +28,10 @@ struct Outcome {
   std::string report;
 };
 
-/// A graph of core ops, with sizes for its symbols.
-Trial makeRandomTrial(mlir::MLIRContext &context, uint64_t seed);
+/// A graph of core ops, with sizes for its symbols. With `hasContraction`, it
+/// is built around a matrix product or a convolution.
+Trial makeRandomTrial(mlir::MLIRContext &context, uint64_t seed,
+                      bool hasContraction);
 
 /// Runs in a child process, so a crash or a hang of the compiler is an outcome.
 Outcome runTrial(const Trial &trial);
