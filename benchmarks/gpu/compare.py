@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Checks prebuilt GPU kernels against PyTorch, and times them beside torch.compile, eager PyTorch and a copy.
 
+A kernel with one matrix product or convolution is also timed beside cuBLAS or cuDNN, doing just that op as PyTorch
+calls it, and beside torch.compile's max-autotune mode. Like Tileweld, no contender multiplies float32 as TF32.
+
 FOLDER is what prepare.py wrote; this machine needs only PyTorch. Each contender is replayed from a CUDA graph, on
 enough sets of tensors that they do not stay in the L2 cache. Libraries built with --emulate are checked on the host,
 and not timed.
@@ -17,20 +20,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_kernel import TorchKernel  # type: ignore[import-not-found]  # beside this script
+from torch_kernel import CONTRACTIONS, TorchKernel, apply, flatten  # type: ignore[import-not-found]
 
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 2e-2, torch.float32: 2e-4, torch.float64: 1e-10}
-RIVALS = ("torch.compile", "eager", "copy")
+RIVALS = ("torch.compile", "max-autotune", "eager", "cuBLAS", "cuDNN", "copy")
 LARGE_BYTES = 50e6
 MAX_SETS = 256
 SAMPLES = 15
 
 
-def draw(argument: dict[str, Any], device: str) -> torch.Tensor:
-    dtype = getattr(torch, argument["type"])
+def draw(argument: dict[str, Any], device: str, is_signed: bool) -> torch.Tensor:
+    dtype, shape = getattr(torch, argument["type"]), argument["shape"]
     if dtype.is_floating_point:
-        return (torch.rand(argument["shape"], device=device) + 0.5).to(dtype)
-    return torch.randint(2 if dtype == torch.bool else 8, argument["shape"], device=device).to(dtype)
+        values = torch.randn(shape, device=device) / 4 if is_signed else torch.rand(shape, device=device) + 0.5
+        return values.to(dtype)
+    return torch.randint(2 if dtype == torch.bool else 8, shape, device=device).to(dtype)
 
 
 class Call:
@@ -40,7 +44,9 @@ class Call:
         self.entry = getattr(ctypes.CDLL(str(library.resolve())), manifest["entry"])
         self.device = device
         self.roles = [argument["role"] for argument in manifest["arguments"]]
-        self.tensors = [draw(argument, device) for argument in manifest["arguments"]]
+        # Long sums of positive products are all alike, and would hide an element in the wrong place.
+        is_signed = bool(TorchKernel(library.with_suffix(".kernel"), device).contractions)
+        self.tensors = [draw(argument, device, is_signed) for argument in manifest["arguments"]]
         self.workspace = torch.empty(manifest["workspace_bytes"], dtype=torch.uint8, device=device)
         pointers = [tensor.data_ptr() for tensor in (*self.tensors, self.workspace)]
         self.args = (ctypes.c_void_p * len(pointers))(*pointers)
@@ -97,6 +103,20 @@ def time_us(run: Callable[[Call], object], calls: list[Call]) -> float:
     return float(statistics.median(samples))
 
 
+def time_contraction(kernel: TorchKernel, calls: list[Call]) -> dict[str, float]:
+    if len(kernel.contractions) != 1:
+        return {}
+    (op,) = kernel.contractions
+    factors = [{"type": x["data_type"], "shape": x["shape"]} for x in flatten(op["input_desc"])[:2]]
+    operands = {call: [draw(factor, "cuda", is_signed=True) for factor in factors] for call in calls}
+    torch.compiler.reset()
+    tuned = torch.compile(kernel, fullgraph=True, dynamic=False, mode="max-autotune-no-cudagraphs")
+    return {
+        CONTRACTIONS[op["name"]]: time_us(lambda call: apply(op, operands[call]), calls),
+        "max-autotune": time_us(lambda call: tuned(*call.select("input", "inout")), calls),
+    }
+
+
 def time_all(make_call: Callable[[], Call], source: Path, moved: int) -> dict[str, float]:
     cache = torch.cuda.get_device_properties(0).L2_cache_size
     calls = [make_call() for _ in range(min(math.ceil(2 * cache / moved) + 1, MAX_SETS))]
@@ -109,7 +129,7 @@ def time_all(make_call: Callable[[], Call], source: Path, moved: int) -> dict[st
         "torch.compile": time_us(lambda call: compiled(*call.select("input", "inout")), calls),
         "eager": time_us(lambda call: eager(*call.select("input", "inout")), calls),
         "copy": time_us(lambda call: halves[call][0].copy_(halves[call][1]), calls),
-    }
+    } | time_contraction(eager, calls)
 
 
 def measure(library: Path) -> dict[str, Any]:
@@ -131,7 +151,7 @@ def summarize(rows: list[dict[str, Any]]) -> None:
         *((rival, "kernels", rows) for rival in RIVALS),
         ("copy", "kernels over 50 MB", large),
     ]:
-        if ratios := [row["us"][rival] / row["us"]["tileweld"] for row in chosen if row["us"]]:
+        if ratios := [row["us"][rival] / row["us"]["tileweld"] for row in chosen if rival in row["us"]]:
             mean = statistics.geometric_mean(ratios)
             print(f"speed against {rival}: {mean:.2f}x geomean, {min(ratios):.2f}x worst, {len(ratios)} {title}")
 
@@ -143,6 +163,8 @@ def main() -> int:
     options = parser.parse_args()
 
     torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     libraries = sorted(options.folder.glob("*.so"))
     rows = []
     for library in libraries:

@@ -1,4 +1,4 @@
-"""A kernel's JSON as the PyTorch function that its user would write. Knows the ops of memory-bound fusions."""
+"""A kernel's JSON as the PyTorch function that its user would write. Knows only the commonest ops."""
 
 import functools
 import json
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 Desc = dict[str, Any]
 
@@ -15,13 +16,15 @@ POINTWISE: dict[str, Callable[..., torch.Tensor]] = {
     "GreaterEqual": torch.ge, "Less": torch.lt, "LessEqual": torch.le, "Log": torch.log, "Maximum": torch.maximum,
     "Minimum": torch.minimum, "Mul": torch.mul, "Neg": torch.neg, "Pow": torch.pow, "RealDiv": torch.div,
     "Reciprocal": torch.reciprocal, "Rsqrt": torch.rsqrt, "Sqrt": torch.sqrt, "Sub": torch.sub, "Tanh": torch.tanh,
-    "TensorAdd": torch.add,
+    "TensorAdd": torch.add, "Erf": torch.erf, "ReLU": torch.relu, "Sigmoid": torch.sigmoid,
 }  # fmt: skip
 REDUCTIONS: dict[str, Callable[..., torch.Tensor]] = {
     "ReduceSum": torch.sum,
     "ReduceMax": torch.amax,
     "ReduceMin": torch.amin,
 }
+# The library that PyTorch calls for each.
+CONTRACTIONS = {"MatMul": "cuBLAS", "BatchMatMul": "cuBLAS", "Conv2D": "cuDNN"}
 ASSIGNS = ("InplaceAssign", "Assign")
 
 
@@ -31,6 +34,36 @@ def flatten(groups: list[list[Desc]] | None) -> list[Desc]:
 
 def get_attributes(op: Desc) -> Desc:
     return {attribute["name"]: attribute["value"] for attribute in op["attr"] or []}
+
+
+def multiply(op: Desc, a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    attributes = get_attributes(op)
+    if attributes.get("pack_b") or any(x.get("format") == "FRACTAL_NZ" for x in flatten(op["input_desc"])):
+        raise NotImplementedError("no PyTorch form of a packed or blocked matrix")
+    a = a.mT if attributes.get("transpose_a") else a
+    b = b.mT if attributes.get("transpose_b") else b
+    if bias is None:
+        return a @ b
+    return torch.addmm(bias, a, b) if a.ndim == b.ndim == 2 else a @ b + bias
+
+
+def convolve(op: Desc, image: torch.Tensor, filters: torch.Tensor) -> torch.Tensor:
+    """The permutations move nothing: they make PyTorch's channels-last tensors."""
+    attributes = get_attributes(op)
+    if image.ndim != 4:
+        raise NotImplementedError("no PyTorch form of a blocked convolution")
+    top, bottom, left, right = attributes.get("pad_list", [0] * 4)
+    if (top, left) != (bottom, right):
+        image, top, left = functional.pad(image, (0, 0, left, right, top, bottom)), 0, 0
+    result = functional.conv2d(
+        image.permute(0, 3, 1, 2),
+        filters.permute(0, 3, 1, 2),
+        stride=attributes.get("stride", [1])[-2:],
+        padding=(top, left),
+        dilation=attributes.get("dilation", [1])[-2:],
+        groups=attributes.get("groups", attributes.get("group", 1)),
+    )
+    return result.permute(0, 2, 3, 1)
 
 
 def apply(op: Desc, operands: list[torch.Tensor]) -> torch.Tensor:
@@ -44,6 +77,12 @@ def apply(op: Desc, operands: list[torch.Tensor]) -> torch.Tensor:
     match name:
         case "Cast" | "Reshape":
             return x
+        case "MatMul" | "BatchMatMul":
+            return multiply(op, *operands)
+        case "Conv2D":
+            return convolve(op, *operands)
+        case "GeLU":
+            return functional.gelu(x, approximate="tanh")
         case "AddN":
             return functools.reduce(torch.add, operands)
         case "Select":
@@ -61,6 +100,7 @@ class TorchKernel:
     def __init__(self, path: Path, device: str, widen: bool = False) -> None:
         desc = json.loads(path.read_text())
         self.device, self.widen, self.ops = device, widen, desc["op_desc"]
+        self.contractions = [op for op in self.ops if op["name"] in CONTRACTIONS]
         self.inputs = [tensor["tensor_name"] for tensor in flatten(desc["input_desc"])]
         fake = {op["output_desc"][0]["tensor_name"] for op in self.ops if get_attributes(op).get("fake_output")}
         self.outputs = [tensor["tensor_name"] for tensor in desc["output_desc"] if tensor["tensor_name"] not in fake]
