@@ -3,22 +3,22 @@
 #include "Steps.h"
 #include "Subject.h"
 
-#include "tileweld/Tuning/Json.h"
-
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
 #include <array>
 #include <cmath>
+#include <map>
 
 namespace tileweld {
 namespace {
 
 using llvm::formatv;
 
-constexpr unsigned kRounds = 31;
+constexpr unsigned kRounds = 61;
 constexpr double kSampleSeconds = 8e-3;
 
 enum Side : uint8_t { kDefault, kModel, kRandom, kSides };
@@ -41,124 +41,166 @@ private:
   CandidateEvaluator &builder;
 };
 
+/// One kernel's contest. Each step keeps its result in a file, and does nothing
+/// if that is there.
+struct Match {
+  llvm::Error buildAhead() const;
+  llvm::Error findWinners() const;
+  llvm::Error timeWinners() const;
+  /// Empty until the winners have been timed.
+  Times getTimes() const;
+
+  llvm::Expected<TuningResult> search(SearchKind kind,
+                                      CandidateEvaluator &evaluator) const;
+  unsigned getTrials(SearchKind kind) const {
+    return kind == SearchKind::Random ? randomTrials : kDefaultTrials;
+  }
+  std::string getPath(SearchKind kind) const;
+  std::string getTimesPath() const {
+    return subject.getPath(formatv(".times-{0}.json", randomTrials).str());
+  }
+
+  Subject subject;
+  unsigned randomTrials;
+};
+
 } // namespace
 
-static llvm::Expected<Schedules> findWinner(TuningProblem problem,
-                                            CandidateEvaluator &evaluator,
-                                            SearchKind kind, unsigned trials) {
-  SearchOptions options;
-  options.kind = kind;
-  options.trials = trials;
-  llvm::Expected<TuningResult> result = tune(problem, evaluator, options);
-  if (!result)
-    return result.takeError();
-  return getSchedules(result->choices);
+/// Empty if the file is missing or torn.
+template <typename List>
+static List load(llvm::StringRef path) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  return file ? llvm::expectedToOptional(
+                    llvm::json::parse<List>((*file)->getBuffer()))
+                    .value_or(List())
+              : List();
 }
 
-static llvm::Expected<Times> timeInTurns(CandidateEvaluator &evaluator,
-                                         llvm::ArrayRef<Schedules> sides) {
-  std::array<std::vector<double>, kSides> samples;
-  std::array<Side, kSides> order = {kDefault, kModel, kRandom};
-  Random random(kRounds);
-  for (unsigned round = 0; round < kRounds; ++round) {
-    std::ranges::shuffle(order, random);
-    for (Side side : order)
-      if (llvm::Error error = evaluator.sample(sides[side], kSampleSeconds)
-                                  .moveInto(samples[side].emplace_back()))
-        return error;
-  }
-  Times times;
-  for (const std::vector<double> &own : samples)
-    times.push_back(MedianTime::fromSamples(own).seconds);
-  return times;
-}
-
-static llvm::Error measure(const Subject &subject, llvm::StringRef path,
-                           bool buildOnly, unsigned randomTrials) {
-  auto evaluator = subject.createEvaluator();
-  if (!evaluator)
-    return evaluator.takeError();
-  if (buildOnly) {
-    BuildOnly builder(**evaluator);
-    return findWinner(subject.problem, builder, SearchKind::Random,
-                      randomTrials)
-        .takeError();
-  }
-  std::array<Schedules, kSides> sides = {
-      getSchedules(subject.problem.defaults)};
-  if (llvm::Error error = findWinner(subject.problem, **evaluator,
-                                     SearchKind::Model, kDefaultTrials)
-                              .moveInto(sides[kModel]))
-    return error;
-  if (llvm::Error error = findWinner(subject.problem, **evaluator,
-                                     SearchKind::Random, randomTrials)
-                              .moveInto(sides[kRandom]))
-    return error;
-  llvm::Expected<Times> times = timeInTurns(**evaluator, sides);
-  if (!times)
-    return times.takeError();
+static llvm::Error save(llvm::StringRef path, const llvm::json::Value &value) {
   return llvm::writeToOutput(path, [&](llvm::raw_ostream &os) {
-    os << llvm::json::Value(llvm::json::Object{{"seconds", *times},
-                                               {"model", sides[kModel]},
-                                               {"random", sides[kRandom]}});
+    os << value;
     return llvm::Error::success();
   });
 }
 
-/// Nothing if the file is missing or torn.
-static std::optional<Times> readTimes(llvm::StringRef path) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    return std::nullopt;
-  auto value = llvm::expectedToOptional(parseJson((*file)->getBuffer()));
-  llvm::json::Path::Root root;
+std::string Match::getPath(SearchKind kind) const {
+  return subject.getPath(
+      formatv(".{0}-{1}.json", getName(kind), getTrials(kind)).str());
+}
+
+llvm::Error Match::buildAhead() const {
+  auto evaluator = subject.createEvaluator();
+  if (!evaluator)
+    return evaluator.takeError();
+  BuildOnly builder(**evaluator);
+  return search(SearchKind::Random, builder).takeError();
+}
+
+llvm::Expected<TuningResult>
+Match::search(SearchKind kind, CandidateEvaluator &evaluator) const {
+  TuningProblem problem = subject.problem;
+  SearchOptions options;
+  options.kind = kind;
+  options.trials = getTrials(kind);
+  return tune(problem, evaluator, options);
+}
+
+llvm::Error Match::findWinners() const {
+  std::unique_ptr<LocalEvaluator> evaluator;
+  for (SearchKind kind : {SearchKind::Model, SearchKind::Random}) {
+    if (!load<Schedules>(getPath(kind)).empty())
+      continue;
+    if (!evaluator)
+      if (llvm::Error error = subject.createEvaluator().moveInto(evaluator))
+        return error;
+    llvm::Expected<TuningResult> result = search(kind, *evaluator);
+    if (!result)
+      return result.takeError();
+    if (llvm::Error error = save(getPath(kind), getSchedules(result->choices)))
+      return error;
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error Match::timeWinners() const {
+  if (!getTimes().empty())
+    return llvm::Error::success();
+  auto evaluator = subject.createEvaluator();
+  if (!evaluator)
+    return evaluator.takeError();
+  const std::array<Schedules, kSides> sides = {
+      getSchedules(subject.problem.defaults),
+      load<Schedules>(getPath(SearchKind::Model)),
+      load<Schedules>(getPath(SearchKind::Random))};
+  // Sides with the same schedules share their samples.
+  std::map<Schedules, std::vector<double>> samples;
+  std::array<Schedules, kSides> order = sides;
+  Random random(kRounds);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    std::ranges::shuffle(order, random);
+    for (const Schedules &side : order)
+      if (samples[side].size() == round)
+        if (llvm::Error error = (*evaluator)
+                                    ->sample(side, kSampleSeconds)
+                                    .moveInto(samples[side].emplace_back()))
+          return error;
+  }
   Times times;
-  if (!value)
-    return std::nullopt;
-  llvm::json::ObjectMapper fields(*value, root);
-  if (!fields || !fields.map("seconds", times) || times.size() != kSides)
-    return std::nullopt;
-  return times;
+  for (const Schedules &side : sides)
+    times.push_back(MedianTime::fromSamples(samples[side]).seconds);
+  return save(getTimesPath(), times);
+}
+
+Times Match::getTimes() const {
+  auto times = load<Times>(getTimesPath());
+  return times.size() == kSides ? times : Times();
+}
+
+static void printRow(llvm::StringRef name, const Times &times) {
+  llvm::outs() << formatv("| {0} | {1:f1} | {2:f1} | {3:f1} | {4:f3} |\n", name,
+                          times[kDefault] * 1e6, times[kModel] * 1e6,
+                          times[kRandom] * 1e6, times[kModel] / times[kRandom]);
+}
+
+static void printTimes(llvm::ArrayRef<Match> matches) {
+  llvm::outs() << "| Kernel | Default, us | `model`, us | `random`, us "
+                  "| `model`/`random` |\n|---|---|---|---|---|\n";
+  Times means(kSides, 1);
+  for (const Match &match : matches) {
+    Times times = match.getTimes();
+    printRow(llvm::sys::path::stem(match.subject.kernelPath), times);
+    for (auto [mean, seconds] : llvm::zip_equal(means, times))
+      mean *= std::pow(seconds, 1 / static_cast<double>(matches.size()));
+  }
+  printRow("Geomean", means);
 }
 
 llvm::Error runVersus(const MeasureOptions &options, unsigned randomTrials) {
-  llvm::raw_ostream &os = llvm::outs();
-  if (!options.buildOnly)
-    os << "| Kernel | Default, us | `model`, us | `random`, us "
-          "| `model`/`random` |\n|---|---|---|---|---|\n";
-  std::array<double, kSides> logSums{};
-  size_t done = 0;
-  for (const std::string &kernelPath : options.kernelPaths) {
-    llvm::Expected<Subject> subject = Subject::load(kernelPath, options.folder);
+  std::vector<Match> matches;
+  for (const std::string &path : options.kernelPaths) {
+    llvm::Expected<Subject> subject = Subject::load(path, options.folder);
     if (!subject)
       return subject.takeError();
-    std::string path =
-        subject->getPath(formatv(".versus-{0}.json", randomTrials).str());
-    if (!readTimes(path) && options.hasTime())
-      if (llvm::Error error =
-              measure(*subject, path, options.buildOnly, randomTrials))
-        return llvm::createFileError(kernelPath, std::move(error));
-    std::optional<Times> times = readTimes(path);
-    if (!times || options.buildOnly)
-      continue;
-    ++done;
-    for (auto [sum, seconds] : llvm::zip_equal(logSums, *times))
-      sum += std::log(seconds);
-    os << formatv("| {0} | {1:f1} | {2:f1} | {3:f1} | {4:f3} |\n",
-                  llvm::sys::path::stem(kernelPath), (*times)[kDefault] * 1e6,
-                  (*times)[kModel] * 1e6, (*times)[kRandom] * 1e6,
-                  (*times)[kModel] / (*times)[kRandom]);
-    os.flush();
+    matches.push_back({std::move(*subject), randomTrials});
   }
-  auto getMean = [&](Side side) {
-    return std::exp(logSums[side] / static_cast<double>(done));
-  };
-  if (done > 0)
-    os << formatv(
-        "| Geomean of {0} of {1} | {2:f1} | {3:f1} | {4:f1} | {5:f3} |\n", done,
-        options.kernelPaths.size(), getMean(kDefault) * 1e6,
-        getMean(kModel) * 1e6, getMean(kRandom) * 1e6,
-        getMean(kModel) / getMean(kRandom));
+  // The timing waits for all searches. Straight after a kernel's, it would
+  // favour the later one, which saw the host as it still is.
+  std::vector steps = {&Match::findWinners, &Match::timeWinners};
+  if (options.buildOnly)
+    steps = {&Match::buildAhead};
+  for (auto step : steps)
+    for (const Match &match : matches)
+      if (options.hasTime())
+        if (llvm::Error error = (match.*step)())
+          return llvm::createFileError(match.subject.kernelPath,
+                                       std::move(error));
+  if (options.buildOnly)
+    return llvm::Error::success();
+  if (llvm::any_of(matches,
+                   [](const Match &match) { return match.getTimes().empty(); }))
+    llvm::outs() << "unfinished\n";
+  else
+    printTimes(matches);
   return llvm::Error::success();
 }
 
