@@ -19,7 +19,8 @@ struct Stage {
 };
 constexpr std::array<Stage, 3> kStages = {{{3, 1.2}, {4, 1.06}, {4, 1}}};
 
-constexpr unsigned kHeatRounds = 7;
+/// After every so many rounds, the slower half of the finalists drops out.
+constexpr unsigned kHeatRounds = 8;
 
 /// A duel ends once the challenger has so many wins after so many rounds. The
 /// longer one finds the gains that are smaller than the noise of a sample.
@@ -103,14 +104,19 @@ static llvm::Error runRounds(CandidateEvaluator &evaluator,
   return llvm::Error::success();
 }
 
-/// Interference only adds time, so low quantiles are the steadiest.
+/// Interference only adds time, so the slowest third is left out.
+static double getMeanOfFastest(std::vector<double> samples) {
+  llvm::sort(samples);
+  samples.resize(samples.size() - samples.size() / 3);
+  return llvm::sum_of(samples) / static_cast<double>(samples.size());
+}
+
 static double getScreeningRatio(const Runner &runner, const Runner &baseline) {
   if (runner.failure)
     return INFINITY;
   auto sameRounds =
       llvm::ArrayRef(baseline.samples).take_front(runner.samples.size());
-  return getQuantile(runner.samples, 0.25) /
-         getQuantile(sameRounds.vec(), 0.25);
+  return getMeanOfFastest(runner.samples) / getMeanOfFastest(sameRounds.vec());
 }
 
 llvm::Expected<std::vector<RaceResult>>
@@ -181,21 +187,29 @@ static llvm::Expected<bool> runDuel(CandidateEvaluator &evaluator,
 static llvm::Expected<std::optional<size_t>>
 runHeat(CandidateEvaluator &evaluator, const Schedules &baseline,
         llvm::ArrayRef<Schedules> finalists, Verdict &verdict, Random &random) {
-  if (finalists.size() <= 1)
-    return finalists.empty() ? std::nullopt : std::optional<size_t>(0);
   std::vector<Runner> runners = lineUp(baseline, finalists);
-  if (llvm::Error error = runRounds(evaluator, runners, kHeatRounds,
-                                    kFinalSampleSeconds, random))
-    return error;
-  std::optional<size_t> best;
-  double bestRatio = INFINITY;
-  for (auto [index, rival] : llvm::enumerate(llvm::drop_begin(runners))) {
-    verdict.failures[index] = rival.failure;
-    double ratio = getScreeningRatio(rival, runners.front());
-    if (ratio < bestRatio)
-      std::tie(best, bestRatio) = std::pair(index, ratio);
+  // Finalists are compared with each other here, so the baseline sits out.
+  runners.front().isRunning = false;
+  auto left =
+      llvm::to_vector(llvm::make_pointer_range(llvm::drop_begin(runners)));
+  while (left.size() > 1) {
+    if (llvm::Error error = runRounds(evaluator, runners, kHeatRounds,
+                                      kFinalSampleSeconds, random))
+      return error;
+    llvm::erase_if(
+        left, [](const Runner *rival) { return rival->failure.has_value(); });
+    std::ranges::stable_sort(left, {}, [](const Runner *rival) {
+      return getMeanOfFastest(rival->samples);
+    });
+    for (size_t losers = left.size() / 2; losers > 0; --losers)
+      left.pop_back_val()->isRunning = false;
   }
-  return best;
+  for (auto [failure, rival] :
+       llvm::zip_equal(verdict.failures, llvm::drop_begin(runners)))
+    failure = rival.failure;
+  if (left.empty())
+    return std::nullopt;
+  return left.front() - &runners[1];
 }
 
 llvm::Expected<Verdict> holdFinal(CandidateEvaluator &evaluator,

@@ -7,7 +7,7 @@ namespace tileweld {
 namespace {
 
 constexpr unsigned kBatchSize = 4;
-constexpr size_t kFinalists = 4;
+constexpr size_t kFinalists = 8;
 /// A family with less of the time cannot bring a gain that the final accepts.
 constexpr double kMinShare = 0.02;
 /// A new best has to be this much faster to renew the patience.

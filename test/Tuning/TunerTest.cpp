@@ -77,6 +77,21 @@ TEST(Final, UsuallyAcceptsAGainBelowTheNoiseOfOneSample) {
   EXPECT_GE(countAccepted({{"0.93"}}, 0.08), 140U);
 }
 
+TEST(Final, HalvesTheFieldAndPassesOverAFailure) {
+  TableEvaluator evaluator = makeLiteralEvaluator(0);
+  evaluator.getFailure = [](const Schedules &text) {
+    return text[0] == "0.1" ? std::optional(FailureKind::Crash) : std::nullopt;
+  };
+  Random random(0);
+  Verdict verdict = cantFail(
+      holdFinal(evaluator, kBaseline,
+                {{"0.9"}, {"0.1"}, {"0.6"}, {"0.8"}, {"0.7"}}, random));
+  EXPECT_EQ(verdict.winner, 2U);
+  EXPECT_TRUE(verdict.failures[1].has_value());
+  EXPECT_EQ(evaluator.samples[{"0.8"}], 8U);
+  EXPECT_EQ(evaluator.samples[{"0.7"}], 16U);
+}
+
 TEST(Tuner, FindsAFastScheduleWithinItsTrials) {
   TuningProblem problem = makeProblem();
   TableEvaluator evaluator(0.02);

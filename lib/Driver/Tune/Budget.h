@@ -32,8 +32,8 @@ public:
 
   /// Whether another batch and the final still fit. To be asked before each.
   bool allowsBatch(unsigned trialsDone) {
-    // The final takes about twice a batch's samples, and longer ones.
-    constexpr double kFinalSeconds = 1;
+    // The final takes a few batches' worth of samples, and longer ones.
+    constexpr double kFinalSeconds = 1.7;
     Deadline now = fromNow(0);
     double needed =
         batchStart ? 2 * (now - *batchStart).count() + kFinalSeconds : 0;
