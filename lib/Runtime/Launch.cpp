@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <fstream>
+#include <sys/stat.h>
 
 namespace tileweld {
 namespace {
@@ -38,6 +39,22 @@ Status checkLoadable(const std::filesystem::path &path,
   if (std::error_code ignored; std::filesystem::file_size(path, ignored) < end)
     return Fault{path.string() + ": the library is cut short"};
   return {};
+}
+
+/// The loader takes a name that it has seen for the library that it had then,
+/// even if the file has been replaced. So such a name gets the file's inode
+/// spelled into it, as steps that lead nowhere.
+std::string getLoaderName(const std::filesystem::path &path) {
+  void *earlier = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (earlier)
+    dlclose(earlier);
+  struct stat status = {};
+  if (!earlier || stat(path.c_str(), &status) != 0)
+    return path;
+  std::string name = path.parent_path().string() + "/";
+  for (ino_t bits = status.st_ino; bits != 0; bits >>= 1)
+    name += bits & 1 ? "./" : "/";
+  return name + path.filename().string();
 }
 
 Result<Tensor> placeArgument(const Argument &argument, const Tensor *given,
@@ -130,7 +147,8 @@ Result<KernelLibrary> KernelLibrary::load(const std::filesystem::path &path,
   if (Status loadable = checkLoadable(path, manifest); !loadable)
     return loadable.fault();
   KernelLibrary library;
-  library.handle.reset(dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL));
+  library.handle.reset(
+      dlopen(getLoaderName(located).c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!library.handle)
     return Fault{dlerror()};
   pinOpenMP(RTLD_NOLOAD);
