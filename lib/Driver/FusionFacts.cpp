@@ -57,7 +57,8 @@ static std::vector<std::string> getNodes(FusionOp fusion) {
   llvm::SetVector<StringAttr> names;
   llvm::SetVector<unsigned> lines;
   for (Operation &op : fusion.getBody()->without_terminator()) {
-    if (isa<ConstantOp>(op))
+    // Equal ones of several nodes have been merged, under one node's name.
+    if (isa<BroadcastOp, ConstantOp, ReshapeOp>(op))
       continue;
     op.getLoc()->walk([&](Location location) {
       if (auto named = dyn_cast<NameLoc>(location))

@@ -69,7 +69,8 @@ void buildFusionPipeline(OpPassManager &passes, const CompileOptions &options) {
   addCleanup(kernel, options);
   kernel.addPass(createWidenPass());
   addCleanup(kernel, options);
-  kernel.addPass(createFusePass({.explain = options.explain}));
+  kernel.addPass(createFusePass(
+      {.explain = options.explain, .acrossNodes = options.enables("fuse")}));
 }
 
 void buildSchedulePipeline(OpPassManager &passes,
@@ -79,7 +80,8 @@ void buildSchedulePipeline(OpPassManager &passes,
 }
 
 void buildTaskPipeline(OpPassManager &passes, const CompileOptions &options) {
-  passes.addNestedPass<func::FuncOp>(createTilePass());
+  passes.addNestedPass<func::FuncOp>(
+      createTilePass({.reuseWorkspace = options.enables("reuse-workspace")}));
   if (!isForGPU(options))
     return passes.addPass(createDistributePass());
   passes.addPass(createOutlineLaunchesPass());

@@ -43,7 +43,7 @@ namespace {
 /// users are placed before it is. Ops and clusters go by their position.
 class Clusterer {
 public:
-  explicit Clusterer(ArrayRef<Operation *> ops);
+  Clusterer(ArrayRef<Operation *> ops, bool acrossNodes);
   Clustering run();
 
 private:
@@ -66,6 +66,7 @@ private:
   void joinSiblings(Value value);
 
   ArrayRef<Operation *> ops;
+  bool acrossNodes;
   DenseMap<Operation *, unsigned> positions;
   std::vector<unsigned> clusterOf;
   std::vector<Cluster> clusters;
@@ -74,7 +75,8 @@ private:
 
 } // namespace
 
-Clusterer::Clusterer(ArrayRef<Operation *> ops) : ops(ops) {
+Clusterer::Clusterer(ArrayRef<Operation *> ops, bool acrossNodes)
+    : ops(ops), acrossNodes(acrossNodes) {
   for (auto [position, op] : llvm::enumerate(ops)) {
     positions[op] = position;
     clusterOf.push_back(position);
@@ -164,6 +166,12 @@ void Clusterer::merge(const ClusterSet &group) {
 
 std::optional<std::string> Clusterer::tryMerge(const ClusterSet &group,
                                                bool connected) {
+  Operation *joining = ops[group.back()];
+  if (!acrossNodes && !(connected && isFreeToRepeat(joining)) &&
+      llvm::any_of(group, [&](unsigned cluster) {
+        return ops[cluster]->getLoc() != joining->getLoc();
+      }))
+    return "fusion is turned off";
   // An op that is placed before its producers, and that has users in only one
   // cluster, cannot close a cycle.
   const Cluster &last = clusters[group.back()];
@@ -237,6 +245,6 @@ Clustering Clusterer::run() {
   return std::move(result);
 }
 
-Clustering tileweld::clusterOps(ArrayRef<Operation *> ops) {
-  return Clusterer(ops).run();
+Clustering tileweld::clusterOps(ArrayRef<Operation *> ops, bool acrossNodes) {
+  return Clusterer(ops, acrossNodes).run();
 }

@@ -23,7 +23,8 @@ struct Clustering {
 void duplicateFreeOps(mlir::Block &block);
 
 /// Partitions `ops`, which are in order and have no dead results.
-Clustering clusterOps(llvm::ArrayRef<mlir::Operation *> ops);
+/// Unless `acrossNodes`, a value that costs work stays with its location.
+Clustering clusterOps(llvm::ArrayRef<mlir::Operation *> ops, bool acrossNodes);
 
 } // namespace tileweld
 

@@ -151,7 +151,7 @@ struct FusePass : tileweld::impl::FusePassBase<FusePass> {
       ops.push_back(&op);
     }
 
-    Clustering clustering = clusterOps(ops);
+    Clustering clustering = clusterOps(ops, acrossNodes);
     if (explain)
       explainRefusals(clustering);
     for (ArrayRef<Operation *> cluster : clustering.clusters)

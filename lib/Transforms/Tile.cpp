@@ -44,8 +44,9 @@ struct PlannedFusion {
 /// Builds the tiled body of a kernel in a new block, beside the old one.
 class KernelTiler {
 public:
-  explicit KernelTiler(func::FuncOp kernel)
-      : kernel(kernel), builder(kernel.getContext()) {}
+  KernelTiler(func::FuncOp kernel, bool reuseWorkspace)
+      : kernel(kernel), reuseWorkspace(reuseWorkspace),
+        builder(kernel.getContext()) {}
 
   LogicalResult run() {
     if (failed(analyzeFusions()) || failed(checkResults()))
@@ -81,6 +82,7 @@ private:
   }
 
   func::FuncOp kernel;
+  bool reuseWorkspace;
   OpBuilder builder;
   llvm::MapVector<Operation *, PlannedFusion> fusions;
   DenseMap<Value, Value> buffers;
@@ -216,7 +218,7 @@ void KernelTiler::allocateTemporaries() {
   }
 
   MLIRContext *context = kernel.getContext();
-  WorkspaceLayout layout = planWorkspace(temporaries, context);
+  WorkspaceLayout layout = planWorkspace(temporaries, context, reuseWorkspace);
   kernel->setAttr(kWorkspaceBytesAttr, AffineMapAttr::get(AffineMap::get(
                                            0, symbols.size(), layout.bytes)));
   for (auto [request, offset] : llvm::zip_equal(requests, layout.offsets)) {
@@ -304,6 +306,8 @@ void KernelTiler::emitStages() {
 namespace {
 
 struct TilePass : tileweld::impl::TilePassBase<TilePass> {
+  using TilePassBase::TilePassBase;
+
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
     if (kernel.isExternal() || kernel->hasAttr(kWorkspaceBytesAttr))
@@ -316,7 +320,7 @@ struct TilePass : tileweld::impl::TilePassBase<TilePass> {
           "must have a single block, and take and return only tensors");
       return signalPassFailure();
     }
-    if (failed(KernelTiler(kernel).run()))
+    if (failed(KernelTiler(kernel, reuseWorkspace).run()))
       signalPassFailure();
   }
 };

@@ -88,6 +88,8 @@ def FusePass : Pass<"tw-fuse", "::mlir::func::FuncOp"> {
   let options = [
     Option<"explain", "explain", "bool", "false",
            "Emit a remark for each value that goes through memory">,
+    Option<"acrossNodes", "across-nodes", "bool", "true",
+           "If false, fuse only the ops that have one location">,
   ];
   let dependentDialects = ["::tileweld::TWDialect"];
 }
@@ -112,6 +114,10 @@ def TilePass : Pass<"tw-tile", "::mlir::func::FuncOp"> {
     The kernel then takes flat buffers (inputs, outputs, workspace) followed by
     its symbolic extents, and `tw.workspace_bytes` gives the workspace's size.
   }];
+  let options = [
+    Option<"reuseWorkspace", "reuse-workspace", "bool", "true",
+           "Let temporaries that are never live together share memory">,
+  ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
