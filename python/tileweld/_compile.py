@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from . import _cache, _native
 from ._arrays import allocate
 from ._source import KernelText, Source
@@ -66,9 +68,21 @@ class CompiledKernel(_native.Launcher):
         return f"<tileweld.CompiledKernel {self.manifest['name']!r} for {self.manifest['target']['cpu']}>"
 
 
+class CompiledModel(CompiledKernel):
+    """A kernel with a weights file, which it maps and passes by itself."""
+
+    def __init__(self, path: StrPath) -> None:
+        super().__init__(path)
+        self._weights = np.asarray(np.memmap(self.path.with_suffix(".weights"), np.uint8, "r"))
+
+    def __call__(self, *inputs: Any, out: Any = None, dims: dict[str, int] | None = None) -> Any:
+        return super().__call__(*inputs, self._weights, out=out, dims=dims)
+
+
 def load(path: StrPath) -> CompiledKernel:
     """Loads a library that `tileweld-compile` has written. Its manifest must be beside it."""
-    return CompiledKernel(path)
+    kernel = CompiledKernel(path)
+    return CompiledModel(path) if kernel.manifest.get("weights_file") else kernel
 
 
 def compile(

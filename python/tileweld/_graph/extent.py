@@ -137,6 +137,12 @@ def is_affine(size: Size) -> bool:
     )
 
 
+def is_nonnegative(size: Size) -> bool:
+    """Whether it plainly is for all values of the symbols."""
+    factor, terms = _split(size)
+    return factor >= 0 and all(term.kind == "mod" or all(map(is_nonnegative, term.operands)) for term in terms)
+
+
 def evaluate(size: Size, get_leaf: Callable[[Term], Any]) -> Any:
     """Computes `size` with the operators of whatever `get_leaf` gives for a symbol or an index."""
     value, terms = _split(size)

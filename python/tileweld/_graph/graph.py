@@ -1,13 +1,13 @@
 """A kernel under construction, and its text."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..ops._operands import Scalar, fill
 from ..ops._shaping import iota
 from . import dtypes
-from .extent import Extent, Shape, Size, Term, as_shape, find_leaves, format_index, format_size
+from .extent import Extent, Shape, Size, Term, as_shape, find_leaves, format_index, format_size, is_nonnegative
 from .tensor import Node, Tensor
 
 MAX_RANK = 16
@@ -28,6 +28,9 @@ class Graph:
         self.symbols: list[str] = []
         self.outputs: list[Tensor] = []
         self._inputs: dict[Node, str] = {}
+        # The inputs that never change, and the functions that give their values.
+        self._constants: dict[Node, Callable[[], Any]] = {}
+        self._assumptions: dict[Size, None] = {}
         self._results: list[tuple[Node, str]] = []
         self._nodes: list[Node] = []
         self._location = ""
@@ -37,6 +40,31 @@ class Graph:
         node = self._make_node("", (), as_shape(shape), dtypes.resolve(dtype), "")
         self._inputs[node] = name
         return Tensor(self, node)
+
+    def constant(self, shape: Sequence[Size], dtype: str, load: Callable[[], Any]) -> Tensor:
+        """An input that follows the others, if it is used, and whose value `load` gives as an array."""
+        node = self._make_node("", (), as_shape(shape), dtype, "")
+        self._constants[node] = load
+        return Tensor(self, node)
+
+    def freeze(self, name: str, load: Callable[[], Any]) -> None:
+        """Makes a constant of an input, in a graph that updates none."""
+        node = next(node for node, label in self._inputs.items() if label == name)
+        del self._inputs[node]
+        self._constants[node] = load
+
+    def list_constants(self) -> dict[str, Callable[[], Any]]:
+        """Those that are used, by their names in the kernel."""
+        return {name: self._constants[node] for node, name in self._name_constants(self._find_live()).items()}
+
+    def assume(self, size: Size) -> None:
+        """The kernel is to refuse the extents at which `size` is negative."""
+        if is_nonnegative(size):
+            return
+        if isinstance(size, int):
+            raise ValueError("a size or a position is out of range")
+        self._assumptions[size] = None
+        self._declare([size])
 
     def output(self, value: Tensor, name: str) -> None:
         self.outputs.append(value)
@@ -102,11 +130,9 @@ class Graph:
 
     def to_mlir(self) -> str:
         """The kernel as `tw` IR, without the ops that no result needs."""
-        live = {node for node, _ in self._results}
-        for node in reversed(self._nodes):
-            if node in live:
-                live.update(node.operands)
-        names = {node: f"%arg{position}" for position, node in enumerate(self._inputs)}
+        live = self._find_live()
+        inputs = self._inputs | self._name_constants(live)
+        names = {node: f"%arg{position}" for position, node in enumerate(inputs)}
         body = []
         for number, node in enumerate(node for node in self._nodes if node in live):
             names[node] = f"%{number}"
@@ -116,15 +142,32 @@ class Graph:
             body.append(f"  %{number} = tw.{node.op} {text}{location}\n")
 
         arguments = ",".join(
-            f"\n    {names[node]}: {node.type} {{tw.name = {quote(name)}}}" for node, name in self._inputs.items()
+            f"\n    {names[node]}: {node.type} {{tw.name = {quote(name)}{', tw.constant' * (node in self._constants)}}}"
+            for node, name in inputs.items()
         )
         results = ",".join(f"\n    {node.type} {{{attribute}}}" for node, attribute in self._results)
-        symbols = f" attributes {{tw.symbols = [{', '.join(map(quote, self.symbols))}]}}" if self.symbols else ""
+        assumes = f", tw.assumes = {self.format_map(0, list(self._assumptions))}" if self._assumptions else ""
+        symbols = (
+            f" attributes {{tw.symbols = [{', '.join(map(quote, self.symbols))}]{assumes}}}" if self.symbols else ""
+        )
         returned = ", ".join(names[node] for node, _ in self._results)
         if returned:
             returned = f" {returned} : " + ", ".join(node.type for node, _ in self._results)
         head = f"func.func @{quote(self.name or 'kernel')}({arguments}) -> ({results}){symbols} {{\n"
         return f"{head}{''.join(body)}  return{returned}\n}}\n"
+
+    def _find_live(self) -> set[Node]:
+        live = {node for node, _ in self._results}
+        for node in reversed(self._nodes):
+            if node in live:
+                live.update(node.operands)
+        return live
+
+    def _name_constants(self, live: set[Node]) -> dict[Node, str]:
+        prefix = "constant"
+        while any(name.startswith(prefix) for name in self._inputs.values()):
+            prefix = "_" + prefix
+        return {node: f"{prefix}{number}" for number, node in enumerate(n for n in self._constants if n in live)}
 
     def _make_node(
         self, op: str, operands: tuple[Node, ...], shape: Shape, dtype: str, syntax: str, **facts: Any

@@ -49,7 +49,9 @@ def resolve_axes(axes: Axes, rank: int) -> list[int]:
 
 def fill(graph: Graph, shape: Shape, value: Scalar, dtype: str) -> Tensor:
     if isinstance(value, Extent):
-        return astype(graph.emit("extent", [], shape, "int64", graph.format_map(0, [value]) + " : {r}"), dtype)
+        return astype(
+            graph.emit("extent", [], shape, "int64", graph.format_map(0, [value]) + " : {r}", value=value), dtype
+        )
     return graph.emit("constant", [], shape, dtype, dtypes.format_number(value, dtype) + " -> {r}", value=value)
 
 

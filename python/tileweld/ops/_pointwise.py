@@ -54,7 +54,7 @@ def _binary(op: str, allowed: Collection[str] = NUMBERS) -> Callable[[Operand, O
 def _comparison(predicate: str) -> Callable[[Operand, Operand], Tensor]:
     def apply(a: Operand, b: Operand) -> Tensor:
         x, y = unify([a, b])
-        return x.graph.emit("compare", [x, y], x.shape, "bool", predicate + " {0}, {1} : {t[0]}")
+        return x.graph.emit("compare", [x, y], x.shape, "bool", predicate + " {0}, {1} : {t[0]}", predicate=predicate)
 
     return apply
 

@@ -39,7 +39,8 @@ def _reduce(kind: Kind, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     if not axes:
         return x
     shape = tuple(size for other, size in enumerate(x.shape) if other not in axes)
-    result = x.graph.emit("reduce", [x], shape, x.dtype, f"{kind} {{0}} over {axes} : {{t[0]}} -> {{r}}")
+    syntax = f"{kind} {{0}} over {axes} : {{t[0]}} -> {{r}}"
+    result = x.graph.emit("reduce", [x], shape, x.dtype, syntax, kind=kind, axes=axes)
     return _keep(result, x, axes, keepdims)
 
 

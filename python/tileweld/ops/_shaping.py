@@ -81,7 +81,7 @@ def view(x: Tensor, shape: Sequence[Size], at: Callable[..., Sequence[Size]], fi
     if source == indices and sizes == x.shape:
         return x
     syntax = f"{x.graph.format_map(len(sizes), source)} fill {dtypes.format_number(fill, x.dtype)}"
-    return x.graph.emit("view", [x], sizes, x.dtype, CONVERSION.replace(" :", f" {syntax} :"))
+    return x.graph.emit("view", [x], sizes, x.dtype, CONVERSION.replace(" :", f" {syntax} :"), source=source, fill=fill)
 
 
 def pad(x: Tensor, widths: Sequence[tuple[Size, Size]], value: dtypes.Number = 0) -> Tensor:
@@ -103,7 +103,7 @@ def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     require(indices, dtypes.INTEGERS, "an index")
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
     return x.graph.emit(
-        "gather", [x, indices], shape, x.dtype, f"{{0}}[{{1}}] axis {axis} : {{t[0]}}, {{t[1]}} -> {{r}}"
+        "gather", [x, indices], shape, x.dtype, f"{{0}}[{{1}}] axis {axis} : {{t[0]}}, {{t[1]}} -> {{r}}", axis=axis
     )
 
 
@@ -125,7 +125,7 @@ def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     numbers = range(len(parts))
     values, types = ", ".join(f"{{{n}}}" for n in numbers), ", ".join(f"{{t[{n}]}}" for n in numbers)
     return first.graph.emit(
-        "concat", parts, (*before, total, *after), dtype, f"{values} axis {axis} : {types} -> {{r}}"
+        "concat", parts, (*before, total, *after), dtype, f"{values} axis {axis} : {types} -> {{r}}", axis=axis
     )
 
 

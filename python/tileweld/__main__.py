@@ -1,0 +1,63 @@
+"""`python -m tileweld`: the steps for a whole model that need Python."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from . import CompileError, __version__, models
+
+
+def _parse_fixed(text: str) -> list[tuple[str, int | str]]:
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    if not all(name and size and not size.startswith("-") for name, _, size in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=SIZE,NAME=SIZE...")
+    return [(name, int(size) if size.isdecimal() else size) for name, _, size in pairs]
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    add = shared.add_argument
+    add("model", help="an ONNX file, or a .pt2 file of torch.export.save")
+    add("--fix", type=_parse_fixed, action="extend", default=[], metavar="NAME=N,...", help="fix symbolic extents")
+    add("--target", default="native", help="'native' (default), an LLVM CPU such as x86-64-v3, sm_80 or sm_90")
+    add("--threads", type=int, help="the threads to schedule for (default: this host's count)")
+    add("--fast-math", action="store_true", help="relax the strict numerics")
+    add("--disable", action="append", default=[], metavar="NAME,...", help="leave out these optimisations")
+
+    parser = argparse.ArgumentParser("python -m tileweld", description="Compiles whole models.")
+    parser.add_argument("--version", action="version", version=f"Tileweld {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    extract = commands.add_parser("extract", parents=[shared], help="write the distinct fusions, for tileweld-tune")
+    extract.add_argument("-o", dest="folder", required=True, metavar="DIR")
+
+    compile = commands.add_parser("compile", parents=[shared], help="write a library, header, manifest and weights")
+    add = compile.add_argument
+    add("-o", dest="library", required=True, metavar="DIR/NAME.so")
+    add("--emulate", action="store_true", help="build a GPU target's code to run on this host")
+    add("--require-tuned", action="store_true", help="fail unless the database has every fusion")
+    add("--explain", action="store_true", help="say what fused, why not, and where each schedule came from")
+    database = compile.add_mutually_exclusive_group()
+    database.add_argument("--db", metavar="FILE", help="the tuning database (default: $TILEWELD_DB, else the user's)")
+    database.add_argument("--no-db", dest="db", action="store_false", default=None, help="use no tuning database")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_make_parser().parse_args(arguments))
+    options["fixed"] = dict(options.pop("fix"))
+    try:
+        if options.pop("command") == "extract":
+            print(f"{options['folder']}: {len(models.extract(**options))} distinct fusions")
+        else:
+            models.compile(**options)
+    except CompileError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except (OSError, ValueError) as error:
+        print(f"{options['model']}: error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

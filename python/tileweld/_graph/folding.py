@@ -1,0 +1,261 @@
+"""Works out the small tensors that are known while a model is imported, which is how its shapes become known.
+
+Only exact arithmetic is done here. Large constants, and all the rest, are left to the compiler.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import ops
+from . import dtypes
+from .extent import Extent, Shape, Size, evaluate, is_nonnegative, product
+from .graph import Graph
+from .tensor import Node, Tensor
+
+# Its type is `object` if it holds a symbolic extent.
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+MAX_ELEMENTS = 256
+
+
+class _Unknown(Exception):
+    def __init__(self, cause: Node | None = None) -> None:
+        # The input that is to blame, if any.
+        self.cause = cause
+
+
+class Folder:
+    """`specialize` gives the value of a named input, if one is required."""
+
+    def __init__(self, graph: Graph, specialize: Callable[[str], Array] | None = None) -> None:
+        self.graph = graph
+        self._specialize = specialize
+        self._names: dict[Node, str] = {}
+        self._known: dict[Node, Array] = {}
+        self._unknown: dict[Node, Node | None] = {}
+
+    def name_input(self, tensor: Tensor, name: str) -> None:
+        self._names[tensor.node] = name
+
+    def constant(self, shape: Shape, dtype: str, load: Callable[[], Array]) -> Tensor:
+        """Loads only a small tensor now."""
+        return self.embed(load(), dtype) if _is_small(shape) else self.graph.constant(shape, dtype, load)
+
+    def embed(self, value: Array, dtype: str) -> Tensor:
+        value = _settle(value, dtype)
+        if value.dtype == object:
+            parts = [self.graph.full([1], size, dtype) for size in value.flat]
+            tensor = ops.concatenate(parts).reshape(value.shape)
+        elif value.tobytes() == value.ravel()[:1].tobytes() * value.size:
+            tensor = self.graph.full(value.shape, value.ravel()[0].item() if value.size else 0, dtype)
+        else:
+            tensor = self.graph.constant(value.shape, dtype, lambda: value)
+        self._known[tensor.node] = value
+        return tensor
+
+    def find(self, tensor: Tensor) -> Array | None:
+        try:
+            return self._evaluate(tensor.node)
+        except _Unknown:
+            return None
+
+    def simplify(self, tensor: Tensor) -> Tensor:
+        """Its value in the place of the ops that give it, if that is known."""
+        value = self.find(tensor) if tensor.node.operands else None
+        return tensor if value is None else self.embed(value, tensor.dtype)
+
+    def require(self, tensor: Tensor, what: str) -> Array:
+        while True:
+            try:
+                return self._evaluate(tensor.node)
+            except _Unknown as unknown:
+                cause = unknown.cause
+            if cause is None or cause not in self._names:
+                raise ValueError(f"{what} must be known when compiling; fixing the symbolic extents may help")
+            if self._specialize is None:
+                raise ValueError(f"{what} must be known when compiling, but depends on {self._names[cause]!r}")
+            self._known[cause] = self._specialize(self._names[cause])
+            self._unknown.clear()
+
+    def _evaluate(self, root: Node) -> Array:
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if node in self._known or node in self._unknown:
+                continue
+            try:
+                if not _is_small(node.shape):
+                    raise _Unknown
+                if not node.op:
+                    raise _Unknown(node)
+                missing = next((operand for operand in node.operands if operand not in self._known), None)
+                if missing is None:
+                    self._known[node] = _compute(node, [self._known[operand] for operand in node.operands])
+                elif missing in self._unknown:
+                    raise _Unknown(self._unknown[missing])
+                else:
+                    pending += [node, missing]
+            except _Unknown as unknown:
+                self._unknown[node] = unknown.cause
+        if root in self._unknown:
+            raise _Unknown(self._unknown[root])
+        return self._known[root]
+
+
+def _is_small(shape: Shape) -> bool:
+    return all(isinstance(size, int) for size in shape) and product(shape) in range(MAX_ELEMENTS + 1)
+
+
+def _settle(value: Any, dtype: str) -> Array:
+    array = np.asarray(value, object if isinstance(value, Extent) else None)
+    if array.dtype == object and any(isinstance(size, Extent) for size in array.flat):
+        return array
+    return array.astype(dtype, copy=False)
+
+
+def _get_sign(size: Size) -> tuple[int, int]:
+    """The least and the greatest sign that it can have."""
+    low = 1 if is_nonnegative(size - 1) else 0 if is_nonnegative(size) else -1
+    return low, -1 if is_nonnegative(-size - 1) else 0 if is_nonnegative(-size) else 1
+
+
+def _decide(predicate: str, a: Size, b: Size) -> bool:
+    low, high = _get_sign(a - b)
+    answers = {bool(_PREDICATES[predicate](sign, 0)) for sign in range(low, high + 1)}
+    if len(answers) > 1:
+        raise _Unknown
+    return answers.pop()
+
+
+def _compute_size(node: Node, a: Size, b: Size = 0) -> Size:
+    if node.op == "compare":
+        return _decide(node.facts["predicate"], a, b)
+    if node.op in ("max", "min"):
+        return a if _decide("ge" if is_nonnegative(a - b) else "gt", a, b) == (node.op == "max") else b
+    if node.op in _RING:
+        return _RING[node.op](a, b)
+    if node.op in _DIVISIONS and is_nonnegative(a) and is_nonnegative(b) and b != 0:
+        return a // b if "div" in node.op else a % b
+    if (node.op == "cast" and node.dtype in ("int32", "int64")) or (node.op == "abs" and is_nonnegative(a)):
+        return a
+    raise _Unknown
+
+
+def _cast(x: Array, dtype: str) -> Array:
+    if x.dtype.name in dtypes.FLOATS and dtype in dtypes.INTEGERS:
+        low, high = dtypes.get_limits(dtype)
+        if not np.all((low < x.astype(np.float64)) & (x.astype(np.float64) < high)):
+            raise _Unknown
+    return x
+
+
+def _divide(a: Array, b: Array) -> Any:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _view(node: Node, x: Array, shape: tuple[int, ...]) -> Array:
+    grid = np.indices(shape)
+
+    def get_index(term: Any) -> Any:
+        if term.kind == "symbol":
+            raise _Unknown
+        return grid[int(term.text[1:])]
+
+    places = [np.broadcast_to(evaluate(size, get_index), shape) for size in node.facts["source"]]
+    result = np.full(shape, node.facts["fill"], x.dtype)
+    for at in np.ndindex(shape):
+        place = tuple(int(axis[at]) for axis in places)
+        if all(0 <= index < size for index, size in zip(place, x.shape, strict=True)):
+            result[at] = x[place]
+    return result
+
+
+def _rearrange(node: Node, operands: list[Array], shape: tuple[int, ...]) -> Any:
+    """The ops that need no arithmetic; None for any other."""
+    match node.op, operands:
+        case ("constant" | "extent", _):
+            return np.broadcast_to(_settle(np.array(node.facts["value"], object), node.dtype), shape)
+        case ("iota", _):
+            return np.arange(np.prod(shape, dtype=int)).reshape(shape)
+        case ("reshape", [x]):
+            return x.reshape(shape)
+        case ("broadcast", [x]):
+            return np.broadcast_to(x, shape)
+        case ("transpose", [x]):
+            return x.transpose(node.facts["order"])
+        case ("view", [x]):
+            return _view(node, x, shape)
+        case ("concat", _):
+            return np.concatenate(operands, node.facts["axis"])
+        case ("select", [condition, a, b]):
+            return np.where(condition, a, b)
+        case ("gather", [x, i]) if i.dtype != object and np.all((i >= 0) & (i < x.shape[node.facts["axis"]])):
+            return np.take(x, i.astype(np.int64), node.facts["axis"])
+    return None
+
+
+def _compute(node: Node, operands: list[Array]) -> Array:
+    shape = tuple(size for size in node.shape if isinstance(size, int))
+    with np.errstate(all="ignore"):
+        result = _rearrange(node, operands, shape)
+        if result is None:
+            result = _calculate(node, operands, shape)
+        return _settle(result, node.dtype)
+
+
+def _calculate(node: Node, operands: list[Array], shape: tuple[int, ...]) -> Any:
+    is_symbolic = any(operand.dtype == object for operand in operands)
+    if node.op == "reduce" and node.dtype not in dtypes.FLOATS and operands[0].size:
+        if is_symbolic and node.facts["kind"] in ("max", "min"):
+            raise _Unknown
+        return _REDUCTIONS[node.facts["kind"]](operands[0], tuple(node.facts["axes"]))
+    if any(operand.shape != shape for operand in operands):
+        raise _Unknown
+    if is_symbolic:
+        rows = zip(*(operand.ravel().tolist() for operand in operands), strict=True)
+        return np.array([_compute_size(node, *row) for row in rows], object).reshape(shape)
+    if node.op == "cast":
+        return _cast(operands[0], node.dtype)
+    if node.op == "compare":
+        return _PREDICATES[node.facts["predicate"]](*operands)
+    # 16-bit floats are not rounded after each op, and a division of integers by 0 has a result.
+    divides_by_zero = node.op in _DIVISIONS and not np.all(operands[1])
+    if node.op not in _EXACT or node.dtype in ("float16", "bfloat16") or divides_by_zero:
+        raise _Unknown
+    return _EXACT[node.op](*operands)
+
+
+_RING: dict[str, Callable[[Size, Size], Size]] = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "neg": lambda a, _: -a,
+}
+_DIVISIONS: dict[str, Any] = {"div": _divide, "floor_div": np.floor_divide, "rem": np.fmod, "floor_mod": np.mod}
+_EXACT: dict[str, Any] = _DIVISIONS | {
+    "abs": np.abs,
+    "add": np.add,
+    "and": np.logical_and,
+    "floor": np.floor,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "not": np.logical_not,
+    "or": np.logical_or,
+    "round": np.rint,
+    "sign": np.sign,
+    "sqrt": np.sqrt,
+    "sub": np.subtract,
+}
+_PREDICATES: dict[str, Any] = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
+_REDUCTIONS: dict[str, Any] = {"sum": np.sum, "product": np.prod, "max": np.max, "min": np.min}

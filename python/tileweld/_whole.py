@@ -1,0 +1,51 @@
+"""Hands a graph and its constants to the compiler. They travel as files, never as IR."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ._graph.graph import Graph
+from ._tools import StrPath, run_tool, spell_database, spell_flags
+
+
+def spell_options(
+    *,
+    target: str = "native",
+    db: StrPath | bool | None = None,
+    threads: int | None = None,
+    fast_math: bool = False,
+    emulate: bool = False,
+    disable: Collection[str] = (),
+) -> list[str]:
+    flags = {"target": target, "threads": threads, "fast-math": bool(fast_math), "emulate": bool(emulate)}
+    names = [disable] if isinstance(disable, str) else disable
+    return [*spell_database(db), *spell_flags(flags), *(f"--disable={name}" for name in names)]
+
+
+def _run_compiler(graph: Graph, label: str, folder: Path, flags: Sequence[StrPath]) -> str:
+    source = folder / "model.mlir"
+    source.write_text(graph.to_mlir())
+    output, warned = run_tool("tileweld-compile", [source, *flags], shown={source: label})
+    if warned:
+        warnings.warn(warned.strip(), stacklevel=4)
+    return output
+
+
+def extract_graph(graph: Graph, label: str, tasks: StrPath, flags: Sequence[str]) -> str:
+    """Returns what the compiler prints. `label` stands for the model in its messages."""
+    with tempfile.TemporaryDirectory(prefix="tileweld-") as folder:
+        return _run_compiler(graph, label, Path(folder), [f"--extract={os.fspath(tasks)}", *flags])
+
+
+def compile_graph(graph: Graph, label: str, library: StrPath, flags: Sequence[str]) -> str:
+    with tempfile.TemporaryDirectory(prefix="tileweld-") as folder:
+        files = []
+        for name, load in graph.list_constants().items():
+            path = Path(folder, f"{name}.npy")
+            np.save(path, np.asarray(load(), order="C"), allow_pickle=False)
+            files.append(f"--constant={name}={path}")
+        return _run_compiler(graph, label, Path(folder), [f"-o={os.fspath(library)}", *files, *flags])

@@ -1,0 +1,105 @@
+"""Whole models: extract the distinct fusions, tune them, and compile one library.
+
+A model is the path of an ONNX file or of a `.pt2` file, an `onnx.ModelProto`, or a `torch.export.ExportedProgram`.
+`fixed` maps symbolic extents of an ONNX model to sizes, or to other names. The other options are those of the tools.
+"""
+
+import json
+import os
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ._model_source import import_source
+from ._tools import StrPath, run_tool, spell_flags
+from ._whole import compile_graph, extract_graph, spell_options
+
+__all__ = ["ModelTuning", "compile", "extract", "tune"]
+
+
+@dataclass(frozen=True)
+class ModelTuning:
+    # The latency that the model is expected to have when it is compiled with these records.
+    estimated_us: float
+    # One for each distinct fusion, as `tileweld-tune --json` writes it.
+    tasks: list[dict[str, Any]]
+
+
+def extract(
+    model: Any,
+    folder: StrPath,
+    *,
+    fixed: Mapping[str, int | str] = {},
+    target: str = "native",
+    threads: int | None = None,
+    fast_math: bool = False,
+    disable: Collection[str] = (),
+) -> list[Path]:
+    """Writes each distinct fusion once, with its count, and returns the files."""
+    graph, label = import_source(model, "model", fixed)
+    extract_graph(
+        graph, label, folder, spell_options(target=target, threads=threads, fast_math=fast_math, disable=disable)
+    )
+    return sorted(path for path in Path(folder).glob("fusion_*.mlir") if path.stem.removeprefix("fusion_").isdigit())
+
+
+def tune(
+    model: Any,
+    *,
+    time: float | None = None,
+    trials: int | None = None,
+    db: StrPath | bool | None = None,
+    dims: Mapping[str, int] = {},
+    fixed: Mapping[str, int | str] = {},
+    target: str = "native",
+    threads: int | None = None,
+    fast_math: bool = False,
+    disable: Collection[str] = (),
+) -> ModelTuning:
+    """Tunes a model, or a folder that `extract` has written, for `time` seconds in all.
+
+    `dims` gives the sizes at which to measure, for the extents that stay symbolic.
+    """
+    flags = spell_options(target=target, db=db, threads=threads, fast_math=fast_math)
+    flags += spell_flags({"time": time, "trials": trials}) + [f"--dims={name}={size}" for name, size in dims.items()]
+    with tempfile.TemporaryDirectory(prefix="tileweld-") as scratch:
+        folder, results = Path(scratch, "tasks"), Path(scratch, "results.json")
+        if isinstance(model, str | os.PathLike) and os.path.isdir(model):
+            folder = Path(model).absolute()
+        elif not extract(
+            model, folder, fixed=fixed, target=target, threads=threads, fast_math=fast_math, disable=disable
+        ):
+            return ModelTuning(0, [])
+        # 2 says that some candidates failed, which the tasks list.
+        run_tool("tileweld-tune", [folder, f"--json={results}", *flags], accept=(0, 2))
+        tasks = json.loads(results.read_bytes())
+    return ModelTuning(sum(task.get("model_us", 0) for task in tasks), tasks)
+
+
+def compile(
+    model: Any,
+    library: StrPath,
+    *,
+    db: StrPath | bool | None = None,
+    fixed: Mapping[str, int | str] = {},
+    target: str = "native",
+    threads: int | None = None,
+    fast_math: bool = False,
+    emulate: bool = False,
+    disable: Collection[str] = (),
+    require_tuned: bool = False,
+    explain: bool = False,
+) -> Path:
+    """Writes `NAME.so`, its header and manifest, and `NAME.weights`. Returns the path to give `tileweld.load`."""
+    library = Path(library)
+    if isinstance(model, str | os.PathLike) and os.path.exists(model):
+        for suffix in (".so", ".h", ".manifest.json", ".weights"):
+            if (output := library.parent / (library.stem + suffix)).exists() and output.samefile(model):
+                raise ValueError(f"cannot write '{output}': it is also an input")
+    graph, label = import_source(model, library.stem, fixed)
+    flags = spell_options(target=target, db=db, threads=threads, fast_math=fast_math, emulate=emulate, disable=disable)
+    flags += spell_flags({"require-tuned": bool(require_tuned), "explain": bool(explain)})
+    print(compile_graph(graph, label, library, flags), end="")
+    return library

@@ -1,0 +1,96 @@
+"""Reads a model and its tensors. External data is mapped, and only when it is needed."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from .._errors import CompileError
+from .._graph.folding import Array
+
+_TYPE_NAMES = {"FLOAT": "float32", "DOUBLE": "float64"} | {
+    name.upper(): name
+    for name in ["bool", "float16", "bfloat16", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))]
+}
+
+
+def get_dtype(code: int) -> str:
+    name = onnx.TensorProto.DataType.Name(code)
+    if name not in _TYPE_NAMES:
+        raise ValueError(f"the element type {name} is not supported")
+    return _TYPE_NAMES[name]
+
+
+def get_type_code(dtype: str) -> int:
+    return next(int(onnx.TensorProto.DataType.Value(code)) for code, name in _TYPE_NAMES.items() if name == dtype)
+
+
+class ModelFile:
+    """A model, and the place where its external data may lie."""
+
+    def __init__(self, source: Any) -> None:
+        """`source` is a path or a `ModelProto`."""
+        is_path = not isinstance(source, onnx.ModelProto)
+        self.path = Path(source) if is_path else None
+        self.label = str(self.path or "<model>")
+        self.model: onnx.ModelProto = self._parse(Path(source)) if is_path else source
+        # A file that was cut between two fields still parses, and these are the last.
+        if not self.model.HasField("graph") or not self.model.opset_import:
+            raise CompileError(
+                f"{self.label}: error: the file is truncated or no ONNX model: it lacks a graph or opsets"
+            )
+
+    def _parse(self, path: Path) -> onnx.ModelProto:
+        try:
+            return onnx.load(path, format="protobuf", load_external_data=False)
+        except OSError as error:
+            raise CompileError(f"{path}: error: cannot read the file: {error.strerror}") from None
+        except DecodeError:
+            raise CompileError(f"{path}: error: the file is truncated or no ONNX model") from None
+
+    def open_tensor(self, tensor: onnx.TensorProto) -> Callable[[], Array]:
+        """Checks the tensor, and returns the function that gives its contents."""
+        get_dtype(tensor.data_type)
+        dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
+        shape = tuple(tensor.dims)
+        size = math.prod(shape) * dtype.itemsize
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            return lambda: self._convert(tensor)
+
+        fields = {entry.key: entry.value for entry in tensor.external_data}
+        path = self._locate(fields.get("location", ""))
+        offset = int(fields.get("offset", 0))
+        if offset < 0 or int(fields.get("length", size)) != size:
+            raise ValueError(f"its external data has a wrong offset, or is not {size} bytes long")
+        if offset + size > path.stat().st_size:
+            raise ValueError(f"its external data, {fields['location']!r}, is truncated")
+        return lambda: (
+            np.memmap(path, dtype, "r", offset, shape or 1).reshape(shape) if size else np.zeros(shape, dtype)
+        )
+
+    def _convert(self, tensor: onnx.TensorProto) -> Array:
+        try:
+            return np.asarray(onnx.numpy_helper.to_array(tensor))
+        except ValueError:
+            raise CompileError(
+                f"{self.label}: error: tensor {tensor.name!r}: its data does not fill the shape {list(tensor.dims)}"
+            ) from None
+
+    def _locate(self, location: str) -> Path:
+        if self.path is None:
+            raise ValueError("it has external data, so give the model's path instead of its ModelProto")
+        outside = ValueError(f"its external data, {location!r}, lies outside the model's folder")
+        if os.path.isabs(location) or ".." in Path(os.path.normpath(location)).parts:
+            raise outside
+        path = Path(os.path.realpath(self.path.parent / location))
+        # A download cache links the model and its data into one other folder.
+        if not path.is_relative_to(self.path.parent.resolve()) and path.parent != self.path.resolve().parent:
+            raise outside
+        if not path.is_file():
+            raise ValueError(f"its external data, {location!r}, is missing")
+        return path

@@ -1,0 +1,279 @@
+"""Walks a model's nodes and builds the kernel."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import onnx
+
+from .. import ops
+from .._errors import CompileError
+from .._graph.extent import Size, as_size
+from .._graph.folding import Array, Folder
+from .._graph.graph import Graph
+from .._graph.tensor import Tensor
+from ._file import ModelFile, get_dtype, get_type_code
+from ._node import Node
+from ._ops import CONVERTERS
+
+OLDEST_OPSET = 11
+# The converters know what each op means up to here.
+NEWEST_OPSET = 29
+MAX_DEPTH = 32
+MAX_LISTED_NODES = 5
+
+Fault = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
+# None stands for a result of a node that has failed.
+Values: TypeAlias = MutableMapping[str, Tensor | None]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """The main graph, a branch, or the body of a function."""
+
+    values: Values
+    opsets: Mapping[str, int]
+    # Those of the function's caller.
+    attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    # The node that an op's definition is being expanded for.
+    owner: str = ""
+    depth: int = 0
+
+
+def get_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """Those that have an initializer count as constants."""
+    constants = {tensor.name for tensor in model.graph.initializer}
+    return [info for info in model.graph.input if info.name not in constants]
+
+
+def import_model(
+    file: ModelFile,
+    name: str,
+    *,
+    fixed: Mapping[str, int | str] = {},
+    shapes: Mapping[str, Sequence[int]] = {},
+    specialize: Callable[[str], Array] | None = None,
+) -> Graph:
+    """`fixed` replaces symbolic extents, and `shapes` whole shapes of inputs.
+
+    `specialize` gives the value of an input on which a shape depends. Without it, such a model is refused.
+    """
+    importer = _Importer(file, Folder(Graph(name), specialize))
+    scope = _Scope({}, _get_opsets(file.model))
+    importer.add_inputs(scope, fixed, shapes)
+    importer.add_outputs(importer.run_graph(file.model.graph, scope))
+    importer.report()
+    return importer.graph
+
+
+def _get_opsets(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
+    return {_get_domain(opset): opset.version for opset in owner.opset_import}
+
+
+def _get_domain(proto: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
+    return "" if proto.domain == "ai.onnx" else str(proto.domain)
+
+
+def _find_schema(proto: onnx.NodeProto, opset: int | None) -> onnx.defs.OpSchema:
+    if _get_domain(proto) or opset is None or not onnx.defs.has(proto.op_type, opset):
+        raise ValueError("the op is not supported")
+    schema = onnx.defs.get_schema(proto.op_type, opset)
+    if opset > onnx.defs.onnx_opset_version() or schema.since_version > NEWEST_OPSET:
+        raise ValueError(f"opset {opset} is newer than is supported")
+    if opset < OLDEST_OPSET and onnx.defs.get_schema(proto.op_type, OLDEST_OPSET).since_version > opset:
+        raise ValueError(f"the op has changed since opset {opset}; convert the model to {OLDEST_OPSET} or later")
+    if proto.op_type not in (*CONVERTERS, "If") and not (schema.has_function or schema.has_context_dependent_function):
+        raise ValueError("the op is not supported")
+    return schema
+
+
+def _define(
+    proto: onnx.NodeProto, schema: onnx.defs.OpSchema, opset: int, inputs: Sequence[Tensor | None]
+) -> onnx.FunctionProto:
+    """The standard's own definition of the op by others."""
+
+    def pick(versions: Sequence[int]) -> int:
+        return max((version for version in versions if version <= opset), default=min(versions))
+
+    if not schema.has_context_dependent_function:
+        text = schema.get_function_with_opset_version(pick(schema.function_opset_versions))
+        return onnx.FunctionProto.FromString(text)
+    types = [
+        onnx.TypeProto()
+        if x is None
+        else onnx.helper.make_tensor_type_proto(
+            get_type_code(x.dtype), [size if isinstance(size, int) else str(size) for size in x.shape]
+        )
+        for x in inputs
+    ]
+    text = schema.get_context_dependent_function_with_opset_version(
+        pick(schema.context_dependent_function_opset_versions),
+        proto.SerializeToString(),
+        [each.SerializeToString() for each in types],
+    )
+    function = onnx.FunctionProto.FromString(text)
+    if not function.node:
+        raise ValueError("the op is not supported with these inputs and attributes")
+    return function
+
+
+def _bind_attributes(proto: onnx.NodeProto, scope: _Scope) -> onnx.NodeProto:
+    if not any(attribute.ref_attr_name for attribute in proto.attribute):
+        return proto
+    bound = onnx.helper.make_node(proto.op_type, proto.input, proto.output, proto.name, domain=proto.domain)
+    for attribute in proto.attribute:
+        source = scope.attributes.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if source is not None:
+            bound.attribute.append(source)
+            bound.attribute[-1].name = attribute.name
+    return bound
+
+
+class _Importer:
+    """Goes on past a node that fails, so that one message can list them all."""
+
+    def __init__(self, file: ModelFile, folder: Folder) -> None:
+        self.file = file
+        self.folder = folder
+        self.graph = folder.graph
+        self.functions = {(each.domain, each.name, each.overload): each for each in file.model.functions}
+        # The names of the nodes or tensors, by their kind and the reason.
+        self.faults: dict[tuple[str, str], dict[str, None]] = {}
+
+    def reject(self, kind: str, name: str, reason: object) -> None:
+        self.faults.setdefault((kind, str(reason)), {})[name] = None
+
+    def report(self) -> None:
+        lines = []
+        for (kind, reason), names in self.faults.items():
+            listed = ", ".join(map(repr, list(names)[:MAX_LISTED_NODES]))
+            more = f" and {len(names) - MAX_LISTED_NODES} more" if len(names) > MAX_LISTED_NODES else ""
+            lines.append(f"{self.file.label}: error: {kind} {listed}{more}: {reason}")
+        if lines:
+            raise CompileError("\n".join(lines))
+
+    def add_inputs(self, scope: _Scope, fixed: Mapping[str, int | str], shapes: Mapping[str, Sequence[int]]) -> None:
+        symbols: dict[str, None] = {}
+
+        def get_size(dim: onnx.TensorShapeProto.Dimension, default_name: str) -> Size:
+            if dim.HasField("dim_value") and dim.dim_value >= 0:
+                return int(dim.dim_value)
+            symbols[name := dim.dim_param or default_name] = None
+            return as_size(fixed.get(name, name))
+
+        for info in get_inputs(self.file.model):
+            declared = info.type.tensor_type
+            try:
+                if not info.type.HasField("tensor_type") or not (declared.HasField("shape") or info.name in shapes):
+                    raise ValueError("only tensors of a known rank are supported")
+                shape = [get_size(dim, f"{info.name}_{axis}") for axis, dim in enumerate(declared.shape.dim)]
+                tensor = self.graph.input(info.name, shapes.get(info.name, shape), get_dtype(declared.elem_type))
+                self.folder.name_input(tensor, info.name)
+                scope.values[info.name] = tensor
+            except Fault as error:
+                scope.values[info.name] = None
+                self.reject("input", info.name, error)
+        for name in fixed:
+            if name not in symbols:
+                self.reject("extent", name, f"the model's symbolic extents are {list(symbols)}")
+
+    def add_outputs(self, results: Sequence[Tensor | None]) -> None:
+        for info, result in zip(self.file.model.graph.output, results, strict=True):
+            if result is None:
+                continue
+            if info.type.tensor_type.elem_type not in (0, get_type_code(result.dtype)):
+                self.reject("output", info.name, f"it is declared with another type than {result.dtype}")
+            self.graph.output(result, info.name)
+
+    def import_tensor(self, tensor: onnx.TensorProto) -> Tensor:
+        return self.folder.constant(tuple(tensor.dims), get_dtype(tensor.data_type), self.file.open_tensor(tensor))
+
+    def run_graph(self, graph: onnx.GraphProto, scope: _Scope) -> list[Tensor | None]:
+        for tensor in graph.initializer:
+            try:
+                scope.values[tensor.name] = self.import_tensor(tensor)
+            except Fault as error:
+                scope.values[tensor.name] = None
+                self.reject("tensor", tensor.name, error)
+        return self.run_nodes(graph.node, [info.name for info in graph.output], scope)
+
+    def run_nodes(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str], scope: _Scope) -> list[Tensor | None]:
+        for proto in nodes:
+            name = scope.owner or proto.name or next(iter(proto.output), "")
+            results: Sequence[Tensor | None] = []
+            try:
+                with self.graph.at(name):
+                    results = self.run_node(_bind_attributes(proto, scope), name, scope)
+            except Fault as error:
+                op = ".".join(filter(None, [_get_domain(proto), proto.op_type]))
+                self.reject(f"{op} in node" if scope.owner else f"{op} node", name, error)
+            scope.values.update(dict.fromkeys(proto.output) | dict(zip(proto.output, results, strict=False)))
+        for name in outputs:
+            if name not in scope.values and not scope.owner:
+                self.reject("output", name, "no node makes it")
+        return [scope.values.get(name) for name in outputs]
+
+    def run_node(self, proto: onnx.NodeProto, name: str, scope: _Scope) -> Sequence[Tensor | None]:
+        if scope.depth > MAX_DEPTH:
+            raise ValueError(f"functions and branches nest deeper than {MAX_DEPTH}")
+        inner = replace(scope, depth=scope.depth + 1)
+        function: onnx.FunctionProto = self.functions.get((proto.domain, proto.op_type, proto.overload))
+        opset = scope.opsets.get("")
+        schema = None if function else _find_schema(proto, opset)
+        for given in proto.input:
+            if given and given not in scope.values:
+                raise ValueError(f"no earlier node makes its input {given!r}")
+        if any(given and scope.values[given] is None for given in proto.input):
+            return []
+        inputs = [scope.values[given] if given else None for given in proto.input]
+        if schema is None or opset is None:
+            return self.call(function, function.attribute_proto, proto, inputs, inner)
+        if not schema.min_input <= len(inputs) <= schema.max_input:
+            raise ValueError(f"the op does not take {len(inputs)} inputs")
+        node = Node(proto, schema, inputs, self.folder, self.import_tensor)
+        for key, declared in schema.attributes.items():
+            if declared.required and node.get(key) is None:
+                raise ValueError(f"the attribute {key} is missing")
+        if proto.op_type == "If":
+            branch = node.get("then_branch" if node.number(0) else "else_branch")
+            return self.run_graph(branch, replace(inner, values=ChainMap({}, scope.values)))
+        if proto.op_type in CONVERTERS:
+            return self.convert(node)
+        defaults = [each.default_value for each in schema.attributes.values() if each.default_value.type]
+        return self.call(_define(proto, schema, opset, inputs), defaults, proto, inputs, replace(inner, owner=name))
+
+    def convert(self, node: Node) -> list[Tensor]:
+        made = CONVERTERS[node.op](node)
+        results = [made] if isinstance(made, Tensor) else made
+        node.check_all_read()
+        if any(node.outputs[len(results) :]):
+            raise ValueError(f"output {len(results)} is not supported")
+        # The dialect would carry float32 precision on to the next node.
+        return [self.folder.simplify(ops.astype(result, result.dtype)) for result in results]
+
+    def call(
+        self,
+        function: onnx.FunctionProto,
+        defaults: Iterable[onnx.AttributeProto],
+        proto: onnx.NodeProto,
+        inputs: Sequence[Tensor | None],
+        scope: _Scope,
+    ) -> list[Tensor | None]:
+        values: Values = {name: x for name, x in zip(function.input, inputs, strict=False) if x is not None}
+        omitted = set(function.input) - set(values)
+
+        def drop_omitted(node: onnx.NodeProto) -> onnx.NodeProto:
+            if omitted.isdisjoint(node.input):
+                return node
+            copy = onnx.NodeProto.FromString(node.SerializeToString())
+            copy.input[:] = ["" if name in omitted else name for name in node.input]
+            return copy
+
+        body = replace(
+            scope,
+            values=values,
+            opsets={**scope.opsets, **_get_opsets(function)},
+            attributes={attribute.name: attribute for attribute in (*defaults, *proto.attribute)},
+        )
+        return self.run_nodes(map(drop_omitted, function.node), function.output, body)

@@ -1,0 +1,116 @@
+"""One node of a model, as the function that converts its op sees it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import onnx
+
+from .._graph.extent import Size
+from .._graph.folding import Array, Folder
+from .._graph.tensor import Tensor
+
+
+class Node:
+    """Attributes are read through it, so that none is passed over unnoticed."""
+
+    def __init__(
+        self,
+        proto: onnx.NodeProto,
+        schema: onnx.defs.OpSchema,
+        inputs: Sequence[Tensor | None],
+        folder: Folder,
+        import_tensor: Callable[[onnx.TensorProto], Tensor],
+    ) -> None:
+        self.op: str = proto.op_type
+        self.version: int = schema.since_version
+        self.outputs: list[str] = list(proto.output)
+        self.inputs = inputs
+        self.graph = folder.graph
+        self.folder = folder
+        self.import_tensor = import_tensor
+        self._schema = schema
+        self._given = {attribute.name: attribute for attribute in proto.attribute}
+        self._unread = set(self._given)
+
+    def __getitem__(self, position: int) -> Tensor:
+        tensor = self.optional(position)
+        if tensor is None:
+            raise ValueError(f"input {position} is missing")
+        return tensor
+
+    def optional(self, position: int) -> Tensor | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def has(self, position: int) -> bool:
+        return self.optional(position) is not None
+
+    def all_inputs(self) -> list[Tensor]:
+        return [self[position] for position in range(len(self.inputs))]
+
+    def get(self, name: str, fallback: Any = None) -> Any:
+        """The attribute, else its default in this version of the op, else `fallback`."""
+        self._unread.discard(name)
+        value = _read(self._given[name]) if name in self._given else self._get_default(name)
+        return fallback if value is None else value
+
+    def choose(self, name: str, choices: Sequence[str]) -> str:
+        """An attribute of which only these values are supported. The first is the fallback."""
+        value: str = self.get(name, choices[0])
+        if value not in choices:
+            raise ValueError(f"{name}={value!r} is not supported")
+        return value
+
+    def ignore(self, *names: str) -> None:
+        self._unread.difference_update(names)
+
+    def check_all_read(self) -> None:
+        for name in sorted(self._unread):
+            if (value := _read(self._given[name])) != self._get_default(name):
+                raise ValueError(f"{name}={value!r} is not supported")
+
+    def value(self, position: int) -> Array:
+        """An input that must be known when compiling. It may hold symbolic extents."""
+        return self.folder.require(self[position], f"input {position}")
+
+    def sizes(self, position: int) -> list[Size]:
+        return list(self.value(position).ravel().tolist())
+
+    def numbers(self, position: int) -> list[Any]:
+        values = self.value(position)
+        if values.dtype == object:
+            raise ValueError(f"input {position} must not depend on a symbolic extent; fix that to a size")
+        return list(values.ravel().tolist())
+
+    def number(self, position: int, fallback: Any = None) -> Any:
+        if fallback is not None and not self.has(position):
+            return fallback
+        values = self.numbers(position)
+        if len(values) != 1:
+            raise ValueError(f"input {position} must be one number")
+        return values[0]
+
+    def integers(self, name: str, position: int) -> list[int] | None:
+        """A list that older versions of the op take as an attribute, and newer ones as an input."""
+        values: list[int] | None = self.numbers(position) if self.has(position) else self.get(name)
+        return values
+
+    def _get_default(self, name: str) -> Any:
+        declared = self._schema.attributes.get(name)
+        return _read(declared.default_value) if declared and declared.default_value.type else None
+
+
+def _read(attribute: onnx.AttributeProto) -> Any:
+    value = onnx.helper.get_attribute_value(attribute)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+Converter: TypeAlias = Callable[[Node], Tensor | Sequence[Tensor]]
+CONVERTERS: dict[str, Converter] = {}
+
+
+def converts(*op_types: str) -> Callable[[Converter], Converter]:
+    def register(converter: Converter) -> Converter:
+        CONVERTERS.update(dict.fromkeys(op_types, converter))
+        return converter
+
+    return register

@@ -1,0 +1,116 @@
+"""Ops that read or write at positions that another tensor gives."""
+
+from collections.abc import Sequence
+
+from ... import ops
+from ..._graph import dtypes
+from ..._graph.extent import Size, product
+from ..._graph.tensor import Tensor
+from ...ops._operands import convert, resolve_axis
+from ...ops._reductions import Kind
+from .._node import Node, converts
+
+_COMBINERS = {"sum": ops.add, "product": ops.multiply, "max": ops.maximum, "min": ops.minimum}
+_REDUCTIONS: dict[str, Kind] = {"add": "sum", "mul": "product", "max": "max", "min": "min", "mean": "sum"}
+
+
+def _wrap(indices: Tensor, size: Size) -> Tensor:
+    """A negative index counts from the end."""
+    indices = convert(indices, "int64")
+    return ops.where(indices < 0, indices + size, indices)
+
+
+@converts("Gather")
+def _gather(node: Node) -> Tensor:
+    x, indices = node[0], node[1]
+    axis = resolve_axis(node.get("axis"), x.ndim)
+    known = node.folder.find(indices)
+    if known is None or known.size != 1:
+        return ops.take(x, _wrap(indices, x.shape[axis]), axis)
+    position = known.item()
+    node.graph.assume(x.shape[axis] + position)
+    node.graph.assume(x.shape[axis] - 1 - position)
+    return x[(slice(None),) * axis + (position,)].reshape([*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]])
+
+
+def _locate_elements(node: Node) -> list[Tensor]:
+    x, indices = node[0], node[1]
+    axis = resolve_axis(node.get("axis"), x.ndim)
+    if indices.ndim != x.ndim:
+        raise ValueError(f"the indices {indices.shape} must have the rank of {x.shape}")
+    return [_wrap(indices, size) if a == axis else ops.positions(indices, a) for a, size in enumerate(x.shape)]
+
+
+def _locate_slices(node: Node, batch: int = 0) -> list[Tensor]:
+    x, indices = node[0], node[1]
+    depth = indices.shape[-1]
+    if not isinstance(depth, int) or not 0 < depth <= x.ndim - batch:
+        raise ValueError(f"the indices {indices.shape} do not fit {x.shape}")
+    picked = [_wrap(indices[..., k], x.shape[batch + k]) for k in range(depth)]
+    return [ops.positions(picked[0], axis) for axis in range(batch)] + picked
+
+
+@converts("GatherElements")
+def _gather_elements(node: Node) -> Tensor:
+    return ops.gather(node[0], _locate_elements(node))
+
+
+@converts("GatherND")
+def _gather_nd(node: Node) -> Tensor:
+    return ops.gather(node[0], _locate_slices(node, node.get("batch_dims", 0)))
+
+
+def _flatten_positions(positions: Sequence[Tensor], shape: Sequence[Size]) -> Tensor:
+    """Row-major, and -1 for what lies outside."""
+    flat = positions[0]
+    for position, size in zip(positions[1:], shape[1:], strict=False):
+        flat = ops.where((flat >= 0) & (position >= 0) & (position < size), flat * size + position, -1)
+    return flat
+
+
+@converts("ScatterElements", "ScatterND")
+def _scatter(node: Node) -> Tensor:
+    x = node[0]
+    positions = _locate_slices(node) if node.op == "ScatterND" else _locate_elements(node)
+    targets = _flatten_positions(positions, x.shape)
+    count, width = product(x.shape[: len(positions)]), product(x.shape[len(positions) :])
+    rows, updates, targets = (
+        x.reshape(count, width),
+        node[2].reshape(targets.size, width),
+        targets.reshape(targets.size),
+    )
+    reduction = node.choose("reduction", ["none", *_REDUCTIONS])
+    if reduction == "none":
+        sources = ops.scatter("max", node.graph.iota(targets.shape), targets, count)
+        return ops.where(ops.expand_dims(sources, 1) < 0, rows, ops.take(updates, sources, 0)).reshape(x.shape)
+    kind = _REDUCTIONS[reduction]
+    if x.dtype == "bool":
+        rows, updates = convert(rows, "int64"), convert(updates, "int64")
+    combined = _COMBINERS[kind](rows, ops.scatter(kind, updates, targets, count))
+    if reduction == "mean":
+        terms = ops.expand_dims(ops.scatter("sum", ops.full_like(targets, 1), targets, count), 1) + 1
+        combined = combined / terms if x.dtype in dtypes.FLOATS else combined // terms
+    return convert(combined, x.dtype).reshape(x.shape)
+
+
+@converts("OneHot")
+def _one_hot(node: Node) -> Tensor:
+    (depth,) = node.sizes(1)
+    depth = int(depth) if isinstance(depth, float) else depth
+    axis = resolve_axis(node.get("axis"), node[0].ndim + 1)
+    indices = ops.expand_dims(_wrap(node[0], depth), axis)
+    classes = node.graph.iota([depth] + [1] * (indices.ndim - axis - 1))
+    return ops.where(indices == classes, node[2][1], node[2][0])
+
+
+@converts("ReverseSequence")
+def _reverse_sequence(node: Node) -> Tensor:
+    x, time_axis, batch_axis = node[0], node.get("time_axis"), node.get("batch_axis")
+    if sorted([time_axis, batch_axis]) != [0, 1]:
+        raise ValueError("the axes of time and batch must be 0 and 1")
+    time, batch = (
+        node.graph.iota([x.shape[0], 1] if axis == 0 else [1, x.shape[1]]) for axis in (time_axis, batch_axis)
+    )
+    lengths = node[1].reshape(batch.shape)
+    time = ops.where(time < lengths, lengths - 1 - time, time)
+    return ops.gather(x, [time, batch] if time_axis == 0 else [batch, time])

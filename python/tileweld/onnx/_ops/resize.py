@@ -1,0 +1,100 @@
+"""Resize, one axis after the other, with tables of the places to read and their weights."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ... import ops
+from ..._graph import dtypes
+from ..._graph.folding import Array
+from ..._graph.tensor import Tensor
+from ...ops._operands import convert, resolve_axis
+from .._node import Node, converts
+from .elementwise import widen
+
+_MAPPINGS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "round_prefer_floor": lambda place: np.ceil(place - 0.5),
+    "round_prefer_ceil": lambda place: np.floor(place + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+def _find_changes(node: Node) -> dict[int, tuple[int, float]]:
+    """For each axis that changes, its new size and the scale."""
+    x = node[0]
+    axes = [resolve_axis(axis, x.ndim) for axis in node.get("axes", range(x.ndim))]
+    by_size = node.has(3) and node[3].size != 0
+    policy = node.choose("keep_aspect_ratio_policy", ["stretch", "not_larger", "not_smaller"])
+    changes = {}
+    for axis, given in zip(axes, node.sizes(3) if by_size else node.numbers(2), strict=True):
+        old = x.shape[axis]
+        if given == (old if by_size else 1) and policy == "stretch":
+            continue
+        if not isinstance(old, int) or not isinstance(given, int | float):
+            raise ValueError(f"axis {axis} is resized, so cannot be symbolic")
+        changes[axis] = (int(given), given / old) if by_size else (math.floor(old * given), given)
+    if by_size and policy != "stretch":
+        common = (min if policy == "not_larger" else max)(scale for _, scale in changes.values())
+        return {axis: (math.floor(size / scale * common + 0.5), common) for axis, (size, scale) in changes.items()}
+    return changes
+
+
+def _map_back(mapping: str, old: int, new: int, scale: float) -> Array:
+    """Where in the input each element of the result lies."""
+    place = np.arange(new, dtype=np.float64)
+    if mapping == "asymmetric":
+        return place / scale
+    if mapping == "align_corners":
+        return place * (old - 1) / (old * scale - 1) if new > 1 else place
+    if mapping == "pytorch_half_pixel" and new == 1:
+        return place
+    centring = old / 2 * (1 - new / (old * scale)) if mapping == "half_pixel_symmetric" else 0
+    return centring + (place + 0.5) / scale - 0.5
+
+
+def _weigh(node: Node, places: Array, old: int, scale: float) -> tuple[Array, Array]:
+    """The neighbours of each place, and their weights."""
+    is_cubic = node.get("mode") == "cubic"
+    squeeze = min(scale, 1) if node.get("antialias") else 1
+    radius = math.ceil((2 if is_cubic else 1) / squeeze)
+    taps = np.floor(places) + np.arange(1 - radius, radius + 1)[:, None]
+    d, a = np.abs(taps - places) * squeeze, node.get("cubic_coeff_a")
+    if is_cubic:
+        weights = np.select([d <= 1, d < 2], [((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4)])
+    else:
+        weights = np.maximum(1 - d, 0)
+    if node.get("exclude_outside"):
+        weights = weights * ((taps >= 0) & (taps < old))
+    return taps, weights / weights.sum(axis=0)
+
+
+@converts("Resize")
+def _resize(node: Node) -> Tensor:
+    node.ignore("antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
+    mapping = node.choose("coordinate_transformation_mode", _MAPPINGS)
+    rounding = _ROUNDINGS[node.choose("nearest_mode", list(_ROUNDINGS))]
+    is_nearest = node.choose("mode", ["nearest", "linear", "cubic"]) == "nearest"
+    if not is_nearest and node[0].dtype not in dtypes.FLOATS:
+        raise ValueError("interpolating integers is not supported")
+
+    def pick(x: Tensor, taps: Array, axis: int, old: int) -> Tensor:
+        return ops.take(x, node.folder.embed(np.clip(taps, 0, old - 1).astype(np.int32), "int32"), axis)
+
+    x = node[0]
+    for axis, (new, scale) in _find_changes(node).items():
+        old = x.shape[axis]
+        assert isinstance(old, int)
+        places = _map_back(mapping, old, new, scale)
+        if is_nearest:
+            x = pick(x, rounding(places), axis, old)
+            continue
+        shape, dtype = [new] + [1] * (x.ndim - axis - 1), widen(x).dtype
+        first, *others = (
+            pick(x, taps, axis, old) * node.folder.embed(weights.astype(dtype).reshape(shape), dtype)
+            for taps, weights in zip(*_weigh(node, places, old, scale), strict=True)
+        )
+        x = sum(others, first)
+    return convert(x, node[0].dtype)

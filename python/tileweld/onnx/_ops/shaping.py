@@ -1,0 +1,236 @@
+"""Ops that make tensors from nothing, or rearrange them in a way that is known when compiling."""
+
+import math
+
+import numpy as np
+
+from ... import ops
+from ..._graph.extent import Size, product
+from ..._graph.graph import Graph
+from ..._graph.tensor import Tensor
+from ...ops._operands import broadcast_shapes, convert, resolve_axes, resolve_axis
+from .._file import get_dtype
+from .._node import Node, converts
+
+# Exporters write a bound at least this far out for "to the end".
+FAR = 2**31 - 1
+
+
+@converts("Constant")
+def _constant(node: Node) -> Tensor:
+    if (tensor := node.get("value")) is not None:
+        return node.import_tensor(tensor)
+    for kind, dtype in (("int", "int64"), ("float", "float32")):
+        if (value := node.get(f"value_{kind}", node.get(f"value_{kind}s"))) is not None:
+            return node.folder.embed(np.array(value, dtype), dtype)
+    raise ValueError("strings and sparse tensors are not supported")
+
+
+@converts("ConstantOfShape")
+def _constant_of_shape(node: Node) -> Tensor:
+    given = node.get("value")
+    value = node.graph.full((), 0, "float32") if given is None else node.import_tensor(given)
+    return ops.broadcast_to(value.reshape(()), node.sizes(0))
+
+
+@converts("Shape")
+def _shape(node: Node) -> Tensor:
+    return node.folder.embed(np.array(node[0].shape[node.get("start") : node.get("end")], object), "int64")
+
+
+@converts("Size")
+def _size(node: Node) -> Tensor:
+    return node.graph.full((), node[0].size, "int64")
+
+
+@converts("Range")
+def _range(node: Node) -> Tensor:
+    node.ignore("stash_type")
+    dtype, step = node[0].dtype, node.number(2)
+    (start,), (limit,) = node.sizes(0), node.sizes(1)
+    if "int" in dtype:
+        count = (limit - start + step - 1) // step if step > 0 else (start - limit - step - 1) // -step
+        node.graph.assume(count := max(count, 0) if isinstance(count, int) else count)
+        return convert(node.graph.iota([count]) * step + start, dtype)
+    count = max(math.ceil((float(node.number(1)) - float(node.number(0))) / float(step)), 0)
+    return convert(convert(node.graph.iota([count]), "float64") * node[2] + node[0], dtype)
+
+
+@converts("EyeLike")
+def _eye_like(node: Node) -> Tensor:
+    x, code = node[0], node.get("dtype")
+    return ops.astype(ops.positions(x, 0) + node.get("k") == ops.positions(x, 1), get_dtype(code) if code else x.dtype)
+
+
+@converts("Trilu")
+def _trilu(node: Node) -> Tensor:
+    x = node[0]
+    diagonal = ops.positions(x, -1) - ops.positions(x, -2)
+    k = node[1].reshape(()) if node.has(1) else 0
+    return ops.where(diagonal >= k if node.get("upper") else diagonal <= k, x, ops.full_like(x, 0))
+
+
+@converts("Reshape")
+def _reshape(node: Node) -> Tensor:
+    x, allows_zero = node[0], node.get("allowzero")
+    return x.reshape([x.shape[a] if n == 0 and not allows_zero else n for a, n in enumerate(node.sizes(1))])
+
+
+@converts("Flatten")
+def _flatten(node: Node) -> Tensor:
+    x, axis = node[0], node.get("axis")
+    if abs(axis) > x.ndim:
+        raise ValueError(f"axis {axis} is out of range for rank {x.ndim}")
+    return x.reshape(product(x.shape[:axis]), product(x.shape[axis:]))
+
+
+@converts("Squeeze")
+def _squeeze(node: Node) -> Tensor:
+    x, given = node[0], node.integers("axes", 1)
+    if given is None and not isinstance(x.size, int):
+        raise ValueError(f"with no axes, the rank would depend on the symbolic extents of {x.shape}")
+    axes = [a for a, n in enumerate(x.shape) if n == 1] if given is None else resolve_axes(given, x.ndim)
+    return x.reshape([size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+@converts("Unsqueeze")
+def _unsqueeze(node: Node) -> Tensor:
+    shape, axes = list(node[0].shape), node.integers("axes", 1) or []
+    for axis in resolve_axes(axes, len(shape) + len(axes)):
+        shape.insert(axis, 1)
+    return node[0].reshape(shape)
+
+
+@converts("Transpose")
+def _transpose(node: Node) -> Tensor:
+    return ops.transpose(node[0], node.get("perm"))
+
+
+@converts("Expand")
+def _expand(node: Node) -> Tensor:
+    return ops.broadcast_to(node[0], broadcast_shapes(node[0].shape, tuple(node.sizes(1))))
+
+
+@converts("Tile")
+def _tile(node: Node) -> Tensor:
+    x, pairs = node[0], list(zip(node.sizes(1), node[0].shape, strict=True))
+    spaced = x.reshape([n for repeats, size in pairs for n in ([size] if repeats == 1 else [1, size])])
+    tiled = ops.broadcast_to(
+        spaced, [n for repeats, size in pairs for n in ([size] if repeats == 1 else [repeats, size])]
+    )
+    return tiled.reshape([repeats * size for repeats, size in pairs])
+
+
+@converts("Concat")
+def _concat(node: Node) -> Tensor:
+    return ops.concatenate(node.all_inputs(), node.get("axis"))
+
+
+def _take_range(x: Tensor, axis: int, start: Size, step: int, count: Size) -> Tensor:
+    shape = [*x.shape[:axis], count, *x.shape[axis + 1 :]]
+    return ops.view(x, shape, lambda *i: [*i[:axis], start + step * i[axis], *i[axis + 1 :]])
+
+
+@converts("Split")
+def _split(node: Node) -> list[Tensor]:
+    node.ignore("num_outputs")
+    x, parts = node[0], len(node.outputs)
+    axis = resolve_axis(node.get("axis"), x.ndim)
+    total = x.shape[axis]
+    sizes: list[Size] = node.sizes(1) if node.has(1) else node.get("split")
+    if not sizes:
+        sizes = [(total + parts - 1) // parts] * (parts - 1)
+        sizes.append(total - sum(sizes))
+    if sum(sizes) != total:
+        raise ValueError(f"the parts {sizes} do not add up to {total}")
+    for size in sizes:
+        node.graph.assume(size)
+    return [_take_range(x, axis, sum(sizes[:part]), 1, size) for part, size in enumerate(sizes)]
+
+
+def _clamp(graph: Graph, bound: Size, size: Size, low: int, high: Size) -> Size:
+    """A symbolic bound cannot be clamped, so the kernel refuses the sizes at which it would have to be."""
+    if isinstance(bound, int) and abs(bound) >= FAR and not isinstance(size, int):
+        return high if bound > 0 else low
+    if (bound if isinstance(bound, int) else bound.factor) < 0:
+        graph.assume(-bound - 1)
+        bound = bound + size
+    if isinstance(bound, int) and isinstance(high, int):
+        return min(max(bound, low), high)
+    graph.assume(bound - low)
+    graph.assume(high - bound)
+    return bound
+
+
+@converts("Slice")
+def _slice(node: Node) -> Tensor:
+    x, starts, ends = node[0], node.sizes(1), node.sizes(2)
+    axes = node.numbers(3) if node.has(3) else range(len(starts))
+    steps = node.numbers(4) if node.has(4) else [1] * len(starts)
+    shape, first, strides = list(x.shape), list[Size]([0] * x.ndim), [1] * x.ndim
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        size = x.shape[axis := resolve_axis(axis, x.ndim)]
+        high = size if step > 0 else size - 1
+        first[axis] = _clamp(node.graph, start, size, 0, high)
+        stop = _clamp(node.graph, end, size, 0 if step > 0 else -1, high)
+        count = ((stop - first[axis]) * (1 if step > 0 else -1) + abs(step) - 1) // abs(step)
+        shape[axis] = max(count, 0) if isinstance(count, int) else count
+        node.graph.assume(shape[axis])
+        # A huge step is a way to take one element.
+        strides[axis] = 1 if shape[axis] in (0, 1) else step
+    return ops.view(x, shape, lambda *i: [a + step * at for a, step, at in zip(first, strides, i, strict=True)])
+
+
+def _find_padding_sources(node: Node, mode: str, size: Size, before: Size, after: Size) -> Tensor:
+    """For each place on a padded axis, the element that it repeats."""
+    place = node.graph.iota([before + size + after]) - before
+    if mode == "edge" or size == 1:
+        return ops.clip(place, 0, size - 1)
+    if mode == "wrap":
+        return place % size
+    return (size - 1) - abs(place % (2 * size - 2) - (size - 1))
+
+
+@converts("Pad")
+def _pad(node: Node) -> Tensor:
+    x, pads = node[0], node.sizes(1)
+    axes = node.numbers(3) if node.has(3) else range(x.ndim)
+    widths: list[tuple[Size, Size]] = [(0, 0)] * x.ndim
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        widths[resolve_axis(axis, x.ndim)] = before, after
+        node.graph.assume(before + x.shape[axis] + after)
+    mode = node.choose("mode", ["constant", "edge", "reflect", "wrap"])
+    if mode == "constant":
+        if not node.has(2) or node[2].size == 0:
+            return ops.pad(x, widths)
+        if (value := node.folder.find(node[2])) is not None:
+            return ops.pad(x, widths, value.item())
+        inside = ops.pad(ops.full_like(x, True, dtype="bool"), widths, False)
+        return ops.where(inside, ops.pad(x, widths), node[2].reshape(()))
+    # What is cut off is not repeated.
+    cuts = [tuple(min(width, 0) if isinstance(width, int) else 0 for width in pair) for pair in widths]
+    x = ops.pad(x, [(before, after) for before, after in cuts])
+    for axis, ((before, after), (cut_before, cut_after)) in enumerate(zip(widths, cuts, strict=True)):
+        if (before, after) != (cut_before, cut_after):
+            sources = _find_padding_sources(node, mode, x.shape[axis], before - cut_before, after - cut_after)
+            x = ops.take(x, sources, axis)
+    return x
+
+
+@converts("DepthToSpace")
+def _depth_to_space(node: Node) -> Tensor:
+    (n, c, h, w), block = node[0].shape, node.get("blocksize")
+    c //= block * block
+    if node.choose("mode", ["DCR", "CRD"]) == "DCR":
+        moved = node[0].reshape(n, block, block, c, h, w).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        moved = node[0].reshape(n, c, block, block, h, w).transpose(0, 1, 4, 2, 5, 3)
+    return moved.reshape(n, c, h * block, w * block)
+
+
+@converts("SpaceToDepth")
+def _space_to_depth(node: Node) -> Tensor:
+    (n, c, h, w), block = node[0].shape, node.get("blocksize")
+    order = (0, 3, 5, 1, 2, 4) if node.choose("mode", ["DCR", "CRD"]) == "DCR" else (0, 1, 3, 5, 2, 4)
+    moved = node[0].reshape(n, c, h // block, block, w // block, block).transpose(order)
+    return moved.reshape(n, c * block * block, h // block, w // block)

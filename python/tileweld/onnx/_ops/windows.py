@@ -1,0 +1,192 @@
+"""Convolutions and pooling. ONNX has the channels first, and the compiler removes the transposes that it can."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ... import ops
+from ..._graph import dtypes
+from ..._graph.extent import Size
+from ..._graph.tensor import Tensor
+from ...ops._operands import convert
+from .._node import Node, converts
+from .elementwise import widen
+from .layers import per_channel, subtract_zero_point
+from .reductions import norm
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a window slides along one axis."""
+
+    size: int
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    def get_slack(self, extent: Size) -> Size:
+        return extent + self.before + self.after - self.reach
+
+    def count(self, extent: Size) -> Size:
+        return self.get_slack(extent) // self.stride + 1
+
+
+def _get_static(sizes: Sequence[Size], what: str) -> list[int]:
+    static = [size for size in sizes if isinstance(size, int)]
+    if len(static) < len(sizes):
+        raise ValueError(f"{what} needs static extents, not {list(sizes)}")
+    return static
+
+
+def _read_windows(node: Node, sizes: Sequence[int]) -> list[Window]:
+    rank = node[0].ndim - 2
+    pads = node.get("pads", [0] * 2 * rank)
+    columns = sizes, node.get("strides", [1] * rank), node.get("dilations", [1] * rank), pads[:rank], pads[rank:]
+    if rank < 1 or any(len(column) != rank for column in columns) or min(map(min, columns[:3])) < 1:
+        raise ValueError(f"the window's sizes, strides, dilations and pads do not fit {node[0].shape}")
+    return [Window(*row) for row in zip(*columns, strict=True)]
+
+
+def _share_padding(window: Window, total: int, mode: str) -> Window:
+    before = total // 2 if mode == "SAME_UPPER" else total - total // 2
+    return replace(window, before=before, after=total - before)
+
+
+def _get_padding_mode(node: Node) -> str:
+    return node.choose("auto_pad", ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
+
+
+def _place_windows(node: Node, sizes: Sequence[int]) -> list[Window]:
+    windows, mode = [], _get_padding_mode(node)
+    for window, extent in zip(_read_windows(node, sizes), node[0].shape[2:], strict=True):
+        if mode.startswith("SAME"):
+            (rest,) = _get_static([(extent - 1) % window.stride], mode)
+            window = _share_padding(window, max(window.reach - 1 - rest, 0), mode)
+        windows.append(window)
+    return windows
+
+
+def _slide(x: Tensor, windows: Sequence[Window], counts: Sequence[Size], fill: dtypes.Number = 0) -> Tensor:
+    """Replaces the last axes by the windows' counts, and then their sizes."""
+    first, rank = x.ndim - len(windows), len(windows)
+
+    def locate(*i: Size) -> list[Size]:
+        pairs = zip(windows, i[first : first + rank], i[first + rank :], strict=True)
+        return [*i[:first], *(place * w.stride + inside * w.dilation - w.before for w, place, inside in pairs)]
+
+    return ops.view(x, [*x.shape[:first], *counts, *(window.size for window in windows)], locate, fill)
+
+
+def _convolve(x: Tensor, weight: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
+    for window, extent in zip(windows, x.shape[2:], strict=True):
+        x.graph.assume(window.get_slack(extent))
+    if len(windows) == 1:
+        return _drop_height(_convolve(ops.expand_dims(x, 2), ops.expand_dims(weight, 2), [Window(1), *windows], groups))
+    if len(windows) == 2:
+        result = ops.conv2d(
+            x.transpose(0, 2, 3, 1),
+            weight.transpose(0, 2, 3, 1),
+            strides=[window.stride for window in windows],
+            dilations=[window.dilation for window in windows],
+            padding=[width for window in windows for width in (window.before, window.after)],
+            groups=groups,
+        )
+        return result.transpose(0, 3, 1, 2)
+    counts = [window.count(extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
+    (filters, channels, *sizes), rank = weight.shape, len(windows)
+    patches = _slide(x, windows, counts).reshape([x.shape[0], groups, 1, channels, *counts, *sizes])
+    terms = patches * weight.reshape([groups, filters // groups, channels, *[1] * rank, *sizes])
+    return ops.sum(terms, [3, *range(-rank, 0)]).reshape([x.shape[0], filters, *counts])
+
+
+def _drop_height(x: Tensor) -> Tensor:
+    return x.reshape([*x.shape[:2], *x.shape[3:]])
+
+
+def _get_kernel_shape(node: Node) -> list[int]:
+    sizes = _get_static(node[1].shape[2:], "the weight")
+    if node.get("kernel_shape", sizes) != sizes:
+        raise ValueError(f"kernel_shape does not fit the weight {node[1].shape}")
+    return sizes
+
+
+def _add_bias(node: Node, result: Tensor) -> Tensor:
+    return result + per_channel(node[2], result) if node.has(2) else result
+
+
+@converts("Conv")
+def _conv(node: Node) -> Tensor:
+    return _add_bias(
+        node, _convolve(node[0], node[1], _place_windows(node, _get_kernel_shape(node)), node.get("group"))
+    )
+
+
+@converts("ConvInteger")
+def _conv_integer(node: Node) -> Tensor:
+    x, weight = (subtract_zero_point(node[k], node.optional(k + 2), -node[k].ndim) for k in (0, 1))
+    return _convolve(x, weight, _place_windows(node, _get_kernel_shape(node)), node.get("group"))
+
+
+@converts("ConvTranspose")
+def _conv_transpose(node: Node) -> Tensor:
+    """A convolution of the input, spread out with zeros, and the weights turned round."""
+    x, weight, groups, mode = node[0], node[1], node.get("group"), _get_padding_mode(node)
+    windows, extents = _read_windows(node, _get_kernel_shape(node)), x.shape[2:]
+    extra, wanted = node.get("output_padding", [0] * len(windows)), node.get("output_shape")
+    sizes = []
+    for axis, (window, extent) in enumerate(zip(windows, extents, strict=True)):
+        whole = window.stride * (extent - 1) + window.reach + extra[axis]
+        if wanted or mode.startswith("SAME"):
+            (total,) = _get_static([whole - (wanted[axis - len(windows)] if wanted else extent * window.stride)], mode)
+            windows[axis] = window = _share_padding(window, total, mode) if total > 0 else replace(window, after=total)
+        sizes.append(whole - window.before - window.after + window.reach - 1)
+
+    def locate(n: Size, c: Size, *i: Size) -> list[Size]:
+        shifted = [(at - (w.reach - 1 - w.before), w.stride) for at, w in zip(i, windows, strict=True)]
+        return [n, c, *(part for at, stride in shifted for part in (at // stride, at % stride))]
+
+    spread = ops.view(x.reshape([*x.shape[:2], *(n for e in extents for n in (e, 1))]), [*x.shape[:2], *sizes], locate)
+    channels, filters, *kernel = weight.shape
+    weight = ops.swapaxes(weight.reshape([groups, channels // groups, filters, *kernel]), 1, 2)
+    weight = ops.flip(weight.reshape([groups * filters, channels // groups, *kernel]), range(2, x.ndim))
+    return _add_bias(node, _convolve(spread, weight, [Window(w.size, dilation=w.dilation) for w in windows], groups))
+
+
+def _count_pools(node: Node, window: Window, extent: Size) -> Size:
+    if not node.get("ceil_mode") or window.stride == 1 or _get_padding_mode(node) != "NOTSET":
+        node.graph.assume(window.get_slack(extent))
+        return window.count(extent)
+    # The last window may hang over the end, but must not begin in the padding.
+    count = (window.get_slack(extent) + window.stride - 1) // window.stride + 1
+    most = (extent + window.before - 1) // window.stride + 1
+    return count if window.after + window.stride <= window.reach else most
+
+
+def _count_elements(node: Node, windows: Sequence[Window], counts: Sequence[Size], dtype: str) -> Tensor | int:
+    """How many elements each window of an average has."""
+    extents = list(node[0].shape[2:])
+    if node.get("count_include_pad"):
+        extents = [extent + w.before + w.after for extent, w in zip(extents, windows, strict=True)]
+        windows = [replace(window, before=0, after=0) for window in windows]
+    if not node.get("ceil_mode") and not any(window.before or window.after for window in windows):
+        return math.prod(window.size for window in windows)
+    return ops.sum(_slide(node.graph.full(extents, 1, dtype), windows, counts), range(-len(windows), 0))
+
+
+@converts("AveragePool", "LpPool", "MaxPool")
+def _pool(node: Node) -> list[Tensor]:
+    x, windows = node[0], _place_windows(node, node.get("kernel_shape"))
+    counts = [_count_pools(node, window, extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
+    inside = range(-len(windows), 0)
+    if node.op == "LpPool":
+        return [norm(_slide(x, windows, counts), node.get("p"), inside, keepdims=False)]
+    if node.op == "AveragePool":
+        total = ops.sum(widen(_slide(x, windows, counts)), inside)
+        return [convert(total / _count_elements(node, windows, counts, total.dtype), x.dtype)]
+    node.ignore("storage_order")
+    return [ops.max(_slide(x, windows, counts, dtypes.get_limits(x.dtype)[0]), inside)]

@@ -1,0 +1,128 @@
+"""ONNX's backend interface. The module itself serves as the backend, as in `onnx.backend.test.BackendTest`."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend import base
+
+from .._compile import load
+from .._errors import CompileError
+from .._graph.folding import Array
+from .._whole import compile_graph, spell_options
+from ._file import ModelFile, get_dtype
+from ._importer import get_inputs, import_model
+
+MAX_VARIANTS = 64
+
+
+class _Variant:
+    """The model compiled for some shapes, and for the values of the inputs on which shapes depend."""
+
+    def __init__(self, file: ModelFile, inputs: Mapping[str, Array], flags: Sequence[str]) -> None:
+        self.shapes = {name: value.shape for name, value in inputs.items()}
+        self.values: dict[str, bytes] = {}
+
+        def specialize(name: str) -> Array:
+            self.values[name] = inputs[name].tobytes()
+            return inputs[name].copy()
+
+        graph = import_model(file, "model", shapes=self.shapes, specialize=specialize)
+        self.folder = tempfile.TemporaryDirectory(prefix="tileweld-")
+        library = Path(self.folder.name, "model.so")
+        compile_graph(graph, file.label, library, flags)
+        self.kernel = load(library)
+
+    def serves(self, inputs: Mapping[str, Array]) -> bool:
+        return all(inputs[name].shape == shape for name, shape in self.shapes.items()) and all(
+            inputs[name].tobytes() == value for name, value in self.values.items()
+        )
+
+
+class TileweldRep(base.BackendRep):  # type: ignore[misc]
+    """Compiles the model when it first meets each set of shapes."""
+
+    def __init__(self, file: ModelFile, flags: Sequence[str]) -> None:
+        self._file = file
+        self._flags = flags
+        self._inputs = {info.name: info.type.tensor_type for info in get_inputs(file.model)}
+        self._outputs = base.namedtupledict("Outputs", [info.name for info in file.model.graph.output])
+        self._variants: list[_Variant] = []
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """`inputs` is a list in the model's order, a dict by name, or the one array."""
+        named = self._name(inputs)
+        variant = next((variant for variant in self._variants if variant.serves(named)), None)
+        if variant is None:
+            variant = _Variant(self._file, named, self._flags)
+            self._variants = [variant, *self._variants[: MAX_VARIANTS - 1]]
+        results = variant.kernel(*named.values())
+        outputs: tuple[Any, ...] = self._outputs(*(results if isinstance(results, tuple) else [results]))
+        return outputs
+
+    def _name(self, inputs: Any) -> dict[str, Array]:
+        if not isinstance(inputs, Mapping):
+            given = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
+            if len(given) != len(self._inputs):
+                raise TypeError(f"the model takes the inputs {list(self._inputs)}, but was given {len(given)}")
+            inputs = dict(zip(self._inputs, given, strict=True))
+        if set(inputs) != set(self._inputs):
+            raise TypeError(f"the model takes the inputs {list(self._inputs)}, not {list(inputs)}")
+        return {name: self._check(name, inputs[name]) for name in self._inputs}
+
+    def _check(self, name: str, given: Any) -> Array:
+        declared = self._inputs[name]
+        try:
+            dtype = get_dtype(declared.elem_type)
+        except ValueError as error:
+            raise CompileError(f"{self._file.label}: error: input {name!r}: {error}") from None
+        value = np.asarray(given)
+        sizes = [
+            dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in declared.shape.dim
+        ]
+        fits = len(sizes) == value.ndim and all(a in (None, b) for a, b in zip(sizes, value.shape, strict=True))
+        if value.dtype.name != dtype or (declared.HasField("shape") and not fits):
+            raise TypeError(f"input {name!r} must be {dtype}{sizes}, not {value.dtype}{list(value.shape)}")
+        return value
+
+
+class TileweldBackend(base.Backend):  # type: ignore[misc]
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device.partition(":")[0] == "CPU"
+
+    @classmethod
+    def prepare(cls, model: Any, device: str = "CPU", **kwargs: Any) -> TileweldRep:
+        """`model` is a `ModelProto` or a path. Of `kwargs`, only `db`, `threads` and `fast_math` count."""
+        if not cls.supports_device(device):
+            raise ValueError(f"the device must be 'CPU', not {device!r}")
+        options = {name: kwargs[name] for name in ("db", "threads", "fast_math") if name in kwargs}
+        return TileweldRep(ModelFile(model), spell_options(**options))
+
+    @classmethod
+    def run_node(
+        cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **kwargs: Any
+    ) -> tuple[Any, ...]:
+        named = inputs if isinstance(inputs, Mapping) else dict(zip(filter(None, node.input), inputs, strict=True))
+        arrays = {name: np.asarray(value) for name, value in named.items()}
+        graph = onnx.helper.make_graph(
+            [node],
+            node.op_type,
+            [
+                onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+                for name, x in arrays.items()
+            ],
+            [onnx.ValueInfoProto(name=name) for name in node.output if name],
+        )
+        opset = onnx.helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
+        return cls.prepare(onnx.helper.make_model(graph, opset_imports=[opset]), device, **kwargs).run(arrays)
+
+
+is_compatible = TileweldBackend.is_compatible
+prepare = TileweldBackend.prepare
+run_model = TileweldBackend.run_model
+run_node = TileweldBackend.run_node
+supports_device = TileweldBackend.supports_device

@@ -1,0 +1,53 @@
+"""A program of `torch.export` as one kernel, with its parameters and buffers as constants."""
+
+import functools
+import os
+from typing import Any
+
+import torch
+from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
+
+from .._errors import CompileError
+from .._graph.extent import Extent, symbol
+from .._graph.graph import Graph
+from ._decompositions import get_table
+from ._importer import import_module
+
+
+def _load(path: Any) -> Any:
+    try:
+        return torch.export.load(path)
+    except Exception as error:
+        raise CompileError(f"{os.fspath(path)}: error: cannot load the program: {error}") from error
+
+
+def _to_array(tensor: Any) -> Any:
+    tensor = tensor.detach().cpu().contiguous()
+    # NumPy has no bfloat16, and the compiler reads it as two plain bytes.
+    return tensor.view(torch.int16).numpy().view("V2") if tensor.dtype == torch.bfloat16 else tensor.numpy()
+
+
+def import_program(source: Any, name: str) -> Graph:
+    """`source` is an `ExportedProgram`, or the path of one."""
+    program = source if isinstance(source, torch.export.ExportedProgram) else _load(source)
+    program = program.run_decompositions(get_table())
+    signature = program.graph_signature
+    if changed := [spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT]:
+        raise CompileError(f"{name}: the program changes {changed}; export it in evaluation mode, without updates")
+    graph = import_module(program.graph_module, name)
+    values = {**program.state_dict, **program.constants}
+    for spec in signature.input_specs:
+        if spec.kind != InputKind.USER_INPUT and isinstance(spec.arg, TensorArgument):
+            graph.freeze(spec.arg.name, functools.partial(_to_array, values[spec.target]))
+    for expression, bounds in program.range_constraints.items():
+        if str(expression) in graph.symbols:
+            _assume_range(graph, symbol(str(expression)), bounds)
+    return graph
+
+
+def _assume_range(graph: Graph, size: Extent, bounds: Any) -> None:
+    """As in PyTorch's own check, a lower bound of 2 is only what tracing assumes of every size."""
+    if bounds.lower > 2:
+        graph.assume(size - int(bounds.lower))
+    if bounds.upper < 2**48:
+        graph.assume(int(bounds.upper) - size)

@@ -1,0 +1,179 @@
+# REQUIRES: onnx, onnxruntime
+# RUN: %{pytest} %s
+"""Symbolic shapes, external data, refusals and the backend. node_suite.py has each op's cases."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+import pytest
+
+import tileweld
+from tileweld import CompileError, models
+from tileweld.onnx import backend
+
+random = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def parse(text, opset=18, **shapes):
+    """`shapes` are those of random initializers."""
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "my" : 1]>\n{text}')
+    for name, shape in shapes.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(random.standard_normal(shape, np.float32), name))
+    return model
+
+
+def check(model, kernel, *shapes):
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    inputs = [random.standard_normal(shape, np.float32) for shape in shapes]
+    expected = session.run(None, {info.name: x for info, x in zip(session.get_inputs(), inputs, strict=True)})
+    results = kernel(*inputs)
+    for result, wanted in zip(results if isinstance(results, tuple) else [results], expected, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-4, strict=True)
+
+
+def build(model, **options):
+    return tileweld.load(models.compile(model, "model.so", **options))
+
+
+def refuse(model, **options):
+    with pytest.raises(CompileError) as caught:
+        models.compile(model, "model.so", **options)
+    return str(caught.value)
+
+
+def test_shapes_are_folded_with_their_symbols():
+    model = parse(
+        """g (float[b, n, 12] x) => (float[b, 3, n, n] y, int64[2] sizes)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[2] heads = {3, -1}, int64 rest = {-1}, int64 unit = {1}> {
+          sizes = Shape <end = 2> (x)
+          n = Gather (sizes, one)
+          places = Slice (table, zero, n, zero)
+          placed = Add (x, places)
+          split = Concat <axis = 0> (sizes, heads)
+          is_rest = Equal (split, rest)
+          spread = Where (is_rest, unit, split)
+          scales = Expand (scale, spread)
+          q = Reshape (placed, split)
+          k = Mul (q, scales)
+          y = Einsum <equation = "bihd,bjhd->bhij"> (q, k)
+        }""",
+        table=(40, 12),
+        scale=(3, 1),
+    )
+    kernel = build(model)
+    for shape in (2, 7, 12), (1, 40, 12):
+        check(model, kernel, shape)
+    with pytest.raises(Exception, match="extent"):
+        kernel(np.zeros((1, 41, 12), np.float32))
+    check(model, build(model, fixed={"n": 5, "b": "rows"}), (3, 5, 12))
+    assert "the model's symbolic extents are ['b', 'n']" in refuse(model, fixed={"m": 1})
+
+
+def test_layers_between_convolutions():
+    model = parse(
+        """g (float[b, 4, 9, 7] x) => (float[b, 3, ?, ?] y)
+        <int64[8] pads = {0, 0, 1, 2, 0, 0, 2, 0}, float[4] scales = {1, 1, 2, 1.5}, int64[2] parts = {2, 4}> {
+          a = Conv <group = 2, auto_pad = "SAME_UPPER", strides = [2, 1]> (x, first)
+          b = Pad <mode = "reflect"> (a, pads)
+          c = AveragePool <kernel_shape = [3, 2], strides = [2, 2], pads = [1, 0, 1, 0], ceil_mode = 1> (b)
+          d = InstanceNormalization (c, scale, shift)
+          e = Resize <mode = "linear"> (d, "", scales)
+          left, right = Split <axis = 1> (e, parts)
+          gate = ReduceMean (left)
+          gated = Mul (right, gate)
+          f = Concat <axis = 1> (gated, left)
+          g = Softmax <axis = 1> (f)
+          y = ConvTranspose <strides = [2, 3], pads = [1, 0, 0, 1]> (g, second)
+        }""",
+        first=(6, 2, 3, 3),
+        scale=(6,),
+        shift=(6,),
+        second=(6, 3, 3, 2),
+    )
+    check(model, build(model), (2, 4, 9, 7))
+
+
+def test_functions_and_branches():
+    model = parse(
+        """g (float[3, n] x) => (float[3, n] y) <int64 six = {6}> {
+          rank = Size (weight)
+          is_six = Equal (rank, six)
+          y = If (is_six) <
+            then_branch = t () => (float[3, n] a) { a = my.Leaky <slope = 0.25> (x) },
+            else_branch = e () => (float[3, n] b) { b = Neg (x) }>
+        }
+        <domain: "my", opset_import: ["" : 18]>
+        Leaky <slope> (v) => (w) {
+          u = LeakyRelu <alpha: float = @slope> (v)
+          w = Mish (u)
+        }""",
+        weight=(2, 3),
+    )
+    check(model, build(model), (3, 5))
+
+
+def test_all_that_is_unsupported_is_listed():
+    message = refuse(
+        parse("""g (float[4] x, int64[1] shape) => (float[4] y) {
+          [first] a = NonZero (x)
+          [second] b = my.Op (a)
+          [third] c = NonZero (b)
+          [text] d = Cast <to = 8> (x)
+          [loose] e = Reshape (x, shape)
+          [fine] y = Relu (c)
+        }""")
+    )
+    assert message.splitlines() == [
+        "<model>: error: NonZero node 'first', 'third': the op is not supported",
+        "<model>: error: my.Op node 'second': the op is not supported",
+        "<model>: error: Cast node 'text': the element type STRING is not supported",
+        "<model>: error: Reshape node 'loose': input 1 must be known when compiling, but depends on 'shape'",
+    ]
+    assert "convert the model to 11" in refuse(parse("g (float[4] x) => (float[4] y) { y = Softmax (x) }", opset=9))
+    assert "beta=2.0 is not supported" in refuse(parse("g (float[4] x) => (float[4] y) { y = Elu <beta = 2.0> (x) }"))
+
+
+def test_external_data_and_damaged_files(tmp_path):
+    model = parse("g (float[2, 30] x) => (float[2, 20] y) { y = MatMul (x, w) }", w=(30, 20))
+    whole = model.SerializeToString()
+    (folder := tmp_path / "folder").mkdir()
+    onnx.save(
+        stored := onnx.load_from_string(whole), path := folder / "m.onnx", save_as_external_data=True, location="w"
+    )
+    check(model, build(path), (2, 30))
+    assert "give the model's path" in refuse(stored)
+    before = (tmp_path / "model.weights").read_bytes()
+
+    (tmp_path / "outside").write_bytes(data := (folder / "w").read_bytes())
+    (folder / "link").symlink_to(tmp_path / "outside")
+    (folder / "short").write_bytes(data[:-1])
+    outside = "lies outside the model's folder"
+    cases = {"../outside": outside, str(tmp_path / "outside"): outside, "link": outside, "short": "is truncated"}
+    for location, message in (cases | {"none": "is missing"}).items():
+        stored.graph.initializer[0].external_data[0].value = location
+        path.write_bytes(stored.SerializeToString())
+        assert f"tensor 'w': its external data, {location!r}, {message}" in refuse(path)
+
+    for length in range(0, len(whole), 97):
+        path.write_bytes(whole[:length])
+        assert refuse(path).startswith(f"{path}: error: the file is truncated")
+    assert "cannot read the file" in refuse("none.onnx")
+    assert (tmp_path / "model.weights").read_bytes() == before
+
+
+def test_backend_specialises_on_shapes_only():
+    prepared = backend.prepare(parse("g (float[n] x, int64[2] s) => (float[?, ?] y) { y = Reshape (x, s) }"))
+    for start, count, shape in (0, 6, [2, 3]), (0, 6, [3, -1]), (0, 4, [2, 2]), (5, 6, [2, 3]):
+        x = np.arange(start, start + count, dtype=np.float32)
+        np.testing.assert_array_equal(prepared.run({"s": np.array(shape), "x": x})["y"], x.reshape(shape), strict=True)
+    assert len(prepared._variants) == 3
+    with pytest.raises(TypeError, match="input 'x' must be float32"):
+        prepared.run([np.zeros(6), np.array([2, 3])])
+    assert backend.run_node(onnx.helper.make_node("Sub", ["a", "b"], ["c"]), [np.int32([5]), np.int32([7])]).c == -2
+    assert backend.supports_device("CPU") and not backend.supports_device("CUDA")
