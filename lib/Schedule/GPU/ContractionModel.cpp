@@ -86,6 +86,9 @@ ContractionCost::ContractionCost(const NestProfile &profile,
   // while the first waits.
   double warps = residentThreads / kWarpSize;
   double slowdown = std::max(4 / warps, 1.0) * (1 + 1 / std::max(warps, 4.0));
+  // With one stage, only other blocks can multiply while this one copies.
+  if (stages == 1 && steps > 1)
+    slowdown *= 1 + 1 / resident;
   if (registers > std::min(kMaxThreadRegisters, kResidentRegisters / threads))
     slowdown *= 3;
 
