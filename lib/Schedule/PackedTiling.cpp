@@ -9,8 +9,6 @@ using namespace tileweld;
 
 /// The 32-bit elements in a cache line, and in the widest register.
 constexpr int64_t kLine = 16;
-/// The most runs whose totals are added up in their own type.
-constexpr int64_t kMaxNarrowRuns = 64;
 constexpr int64_t kMaxRegisterRows = 32;
 constexpr int64_t kMaxRegisterElements = 1024;
 

@@ -70,7 +70,9 @@ const char *tileweld::findDrawback(const LoopNest &nest) {
   if (std::optional<Contraction> contraction = Contraction::match(nest))
     return findCostlyFactor(nest, *contraction);
   if (llvm::any_of(nest.getReductions(), [&](const NestOp *reduction) {
-        return Contraction::isContraction(nest, *reduction);
+        // A product that has other users must be computed with all of them.
+        return reduction->op->getOperand(0).hasOneUse() &&
+               Contraction::isContraction(nest, *reduction);
       }))
     return "a contraction shares its loops with nothing but its epilogue";
   if (nest.getShape() == LoopShape::RowProgram) {

@@ -42,3 +42,18 @@ func.func @products_of_one_input_stay_apart(%x: tensor<90x70xf32>, %v: tensor<70
   %z = tw.matmul %x, %w : tensor<90x70xf32>, tensor<70x70xf32> -> tensor<90x70xf32>
   return %y, %z : tensor<90x70xf32>, tensor<90x70xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @a_product_with_two_users_is_never_stored
+// CHECK: tw.fusion
+// CHECK-NOT: tw.fusion
+func.func @a_product_with_two_users_is_never_stored(%x: tensor<90x70x1xf32>, %w: tensor<1x70x80xf32>)
+    -> (tensor<90x80xf32>, tensor<90x80xf32>) {
+  %a = tw.broadcast %x : tensor<90x70x1xf32> -> tensor<90x70x80xf32>
+  %b = tw.broadcast %w : tensor<1x70x80xf32> -> tensor<90x70x80xf32>
+  %product = tw.mul %a, %b : tensor<90x70x80xf32>
+  %sum = tw.reduce sum %product over [1] : tensor<90x70x80xf32> -> tensor<90x80xf32>
+  %max = tw.reduce max %product over [1] : tensor<90x70x80xf32> -> tensor<90x80xf32>
+  return %sum, %max : tensor<90x80xf32>, tensor<90x80xf32>
+}

@@ -37,6 +37,7 @@ public:
 
 private:
   void emitInOneBlock(const Ranges &ranges);
+  void clearSumsIfNoTerms();
   void emitInBlocks(const Ranges &ranges);
   void multiply(const Ranges &chunk, const ColumnMatrix &columns,
                 const Ranges &summed);
@@ -61,7 +62,25 @@ void ContractionEmitter::emitInOneBlock(const Ranges &ranges) {
   });
 }
 
+/// A symbolic extent may be 0, and then no block writes the sums.
+void ContractionEmitter::clearSumsIfNoTerms() {
+  Value zero = builder.constant(0);
+  Value terms = builder.extent(context.nest.getIterations(packed.terms.loops));
+  builder.emitIf(builder.isEqual(terms, zero), {}, [&] {
+    int64_t lanes = packed.getColumnUnit();
+    Value zeros =
+        builder.splat(builder.getZeroAttr(packed.getSumType()), lanes);
+    return builder.emitFor(zero, builder.constant(packed.getSumElements()),
+                           lanes, {}, [&](Value offset, ValueRange) {
+                             storeBox(builder, zeros, sums,
+                                      BoxSide{lanes, offset, lanes});
+                             return Carried();
+                           });
+  });
+}
+
 void ContractionEmitter::emitInBlocks(const Ranges &ranges) {
+  clearSumsIfNoTerms();
   emitPieces(context, packed.terms, ranges, [&](const Ranges &block) {
     ColumnMatrix columns = packer.getColumns(block);
     emitPieces(context, packed.chunks, block,

@@ -94,7 +94,7 @@ static void chooseEpilogueStep(const NestProfile &profile,
 ScheduleAttr cpu::buildPackedSchedule(const NestProfile &profile,
                                       const Choices &choices,
                                       MLIRContext *context) {
-  constexpr int64_t kMaxSumBytes = 384 << 10;
+  constexpr int64_t kMaxSumBytes = 352 << 10;
   constexpr int64_t kSymbolicRows = 240;
   const Contraction &contraction = *profile.contraction;
   Dimensions size(profile);
@@ -102,12 +102,17 @@ ScheduleAttr cpu::buildPackedSchedule(const NestProfile &profile,
   chooseEpilogueStep(profile, builder);
   int64_t registerRows =
       std::min(choices.rows, getMaxRegisterRows(profile, choices.lanes));
-  builder.cutInto(contraction.terms, choices.split);
+  if (choices.split > 1)
+    builder.cutInto(contraction.terms, choices.split);
 
   TileSize largest{size.rows, std::max(choices.span, choices.lanes)};
   Extent terms = profile.nest.getIterations(contraction.terms);
+  // Errs on the wide side, since blocks need not be full.
+  bool hasWideSums = !terms.isStatic() ||
+                     2 * size.terms / choices.split >
+                         kMaxNarrowRuns * std::min(choices.depth, kMaxRunTerms);
   if (!terms.isStatic() || size.terms > choices.depth * choices.split)
-    largest.rows = kMaxSumBytes / (terms.isStatic() ? size.elementBytes : 8) /
+    largest.rows = kMaxSumBytes / (hasWideSums ? 8 : size.elementBytes) /
                    std::min(largest.columns, size.columns + choices.lanes);
   if (!profile.nest.getIterations(contraction.rows.loops).isStatic())
     largest.rows = std::min(largest.rows, kSymbolicRows);

@@ -56,8 +56,12 @@ for element in ("f16", "f64"):
 
 for transposes in [(False, False), (True, True)]:
     symbolic = compile_packed(matmul("m", "n", "k", *transposes))
+    assert symbolic.manifest["workspace_bytes"] == 0
     for sizes in [(1, 1, 1), (5, 64, 256), (251, 533, 300), (0, 3, 4), (3, 4, 0)]:
         check_matmul(symbolic, *sizes, *transposes)
+
+# Sums in f64 take smaller tiles, not shallower blocks.
+assert "depth = 512" in compile_packed(matmul(4096, 4096, 32768)).manifest["schedules"][0]
 
 # The loops are rows, terms and columns.
 for tile, vector, sizes in [
