@@ -29,7 +29,7 @@ def is_scalar(value: object) -> bool:
 
 def require(x: Tensor, allowed: Collection[str], op: str) -> None:
     if x.dtype not in allowed:
-        raise TypeError(f"{op} takes no {x.dtype} tensor; convert it with astype")
+        raise TypeError(f"{op} takes no {x.dtype} tensor")
 
 
 def resolve_axis(axis: int, rank: int) -> int:

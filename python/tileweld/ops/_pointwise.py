@@ -26,7 +26,7 @@ NUMBERS = dtypes.FLOATS | dtypes.INTEGERS
 def _unary(op: str, allowed: Collection[str]) -> Callable[[Tensor], Tensor]:
     def apply(x: Tensor) -> Tensor:
         [x] = unify([x])
-        require(x, allowed, op)
+        require(x, allowed, f"tw.{op}")
         return x.graph.emit(op, [x], x.shape, x.dtype, "{0} : {r}")
 
     return apply
@@ -45,7 +45,7 @@ def _binary(op: str, allowed: Collection[str] = NUMBERS) -> Callable[[Operand, O
     def apply(a: Operand, b: Operand) -> Tensor:
         common = find_common_type([a, b])
         x, y = unify([a, b], "float32" if allowed is dtypes.FLOATS and common not in allowed else common)
-        require(x, allowed, op)
+        require(x, allowed, f"tw.{op}")
         return x.graph.emit(op, [x, y], x.shape, x.dtype, "{0}, {1} : {r}")
 
     return apply

@@ -18,7 +18,7 @@ from ._lowerings import LOWERINGS, Op
 from ._sizes import Sizes, Unsupported
 
 # What the builder raises when an op does not take its operands.
-REFUSALS = (Unsupported, IndexError, OverflowError, TypeError, ValueError)
+REFUSALS = (Unsupported, ArithmeticError, AttributeError, IndexError, TypeError, ValueError)
 
 NUMBER_TYPES = {
     (bool, torch.SymBool): "bool",

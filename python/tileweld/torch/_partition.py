@@ -36,6 +36,8 @@ def is_bookkeeping(node: Node) -> bool:
     name = str(node.target)
     if node.op != "call_function" or node.target is operator.getitem or name.startswith(("aten.empty", "aten.sym_")):
         return True
+    if not hasattr(node.target, "namespace") and isinstance(get_example(node), torch.SymInt):
+        return True
     return not any(isinstance(value, torch.Tensor) for n in (node, *node.all_input_nodes) for value in list_results(n))
 
 

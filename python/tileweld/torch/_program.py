@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch.fx import Graph as FxGraph
 from torch.fx import GraphModule, Node
 
@@ -18,6 +17,7 @@ from ._partition import Partition, get_device, get_target, is_bookkeeping, is_up
 from ._report import Fallback, Report
 from ._segment import Segment
 from ._sizes import Sizes
+from ._tidying import tidy
 
 
 class _Refused(Exception):
@@ -26,8 +26,8 @@ class _Refused(Exception):
 
 def compile_module(module: GraphModule, name: str, options: Options, report: Report) -> Callable[..., Any]:
     started = time.perf_counter()
-    _describe_attributes(module)
     sizes = Sizes(module.graph.find_nodes(op="placeholder"))
+    tidy(module, sizes)
     refused: dict[Node, str] = {}
     while True:
         try:
@@ -38,13 +38,6 @@ def compile_module(module: GraphModule, name: str, options: Options, report: Rep
         report.seconds += time.perf_counter() - started
         forward: Callable[..., Any] = GraphModule(module, program.graph).forward
         return forward
-
-
-def _describe_attributes(module: GraphModule) -> None:
-    for node in module.graph.find_nodes(op="get_attr", sort=False):
-        value = operator.attrgetter(node.target)(module)
-        if isinstance(value, torch.Tensor):
-            node.meta.setdefault("val", value)
 
 
 class _Program:

@@ -39,10 +39,15 @@ class Sizes:
     def convert(self, value: Any) -> Size:
         if not isinstance(value, torch.SymInt):
             return int(value)
+        return self._convert(self._extents[self.name(value)])
+
+    def name(self, value: Any) -> str:
+        """A name for a symbolic integer, by which `make_evaluator` knows it."""
         expression = value.node.expr
         if not expression.free_symbols <= self._sources.keys():
             raise Unsupported(f"the size {expression} depends on data, or may be negative")
-        return self._convert(expression)
+        self._extents[str(expression)] = expression
+        return str(expression)
 
     def convert_shape(self, sizes: Iterable[Any]) -> Shape:
         return tuple(map(self.convert, sizes))

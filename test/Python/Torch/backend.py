@@ -6,11 +6,15 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import tileweld
-from tileweld.torch import last_report
+from tileweld.torch import Report, last_report
 from tileweld.torch._lowerings import LOWERINGS
+from tileweld.torch._options import Options
+from tileweld.torch._program import compile_module
 
 # A kernel that fails to compile would otherwise pass, in PyTorch.
 pytestmark = pytest.mark.filterwarnings("error:Tileweld")
@@ -152,7 +156,7 @@ def test_symbolic_sizes():
     check(function, torch.randn(3, 5, 6), weight, 2, compiled=compiled)
     report = last_report()
     check(function, torch.randn(9, 40, 6), weight, 8, compiled=compiled)
-    assert last_report() is report
+    assert last_report() is report and len(report.kernels) == 1
     check(function, torch.randn(4, 2, 6), weight, -3, compiled=compiled)
 
 
@@ -191,3 +195,16 @@ def test_kernels_take_and_return_tensors():
     assert_close(tileweld.kernel(lambda x: x * x)(x.T), (x * x).T)
     with pytest.raises(TypeError, match="input 'x' cannot be shared"):
         tileweld.kernel(lambda x: -x)(torch.empty(2, device="meta"))
+
+
+def test_cuda_tensors_go_to_the_gpu_target(monkeypatch):
+    """Only as far as can be without a GPU: from a graph of fake tensors to PTX."""
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 6))
+    module = make_fx(lambda x, scale: torch.softmax(x * scale, 1))(torch.ones(4, 8), torch.ones(()))
+    with FakeTensorMode():
+        for node in module.graph.nodes:
+            if node.op != "output" and node.meta["val"].ndim:
+                node.meta["val"] = torch.empty(4, 8, device="cuda:0")
+    report = Report()
+    compile_module(module, "on_gpu", Options(), report)
+    assert report.fallback_nodes == 0 and ".target sm_80" in report.kernels[0].with_suffix(".ptx").read_text()

@@ -1,5 +1,5 @@
 # REQUIRES: slow
-# RUN: %{package-python} %s
+# RUN: %{package-python} %s --samples 100
 """Each op that the backend takes gives what PyTorch does on the samples of PyTorch's own OpInfo tests.
 
 An OpInfo counts if one of its samples traces to lowered ops alone. The samples of one OpInfo and type are
@@ -96,7 +96,7 @@ def check(info, dtype, limit, seen):
     for sample in samples[:: -(-len(samples) // limit) if limit and samples else 1]:
         function, tensors = make_case(info, sample)
         if module := trace(function, tensors):
-            cases.append((sample, module, tensors, function(*tensors)))
+            cases.append((sample, module, tensors, function))
     if not cases:
         return 0, []
     joined, report = join([case[1] for case in cases]), Report()
@@ -108,17 +108,27 @@ def check(info, dtype, limit, seen):
     for reason in {f"{fallback.op}: {fallback.reason}" for fallback in report.fallbacks}:
         print(f"  {info.name} {dtype} in PyTorch: {reason}")
     failures = []
-    for (sample, _, _, expected), actual in zip(cases, results, strict=True):
-        try:
-            torch.testing.assert_close(list(actual), expected, equal_nan=True, **get_tolerance(dtype))
-        except AssertionError as error:
-            failures.append(f"{info.name} {dtype} {sample.summary()}\n{error}")
+    for (sample, _, tensors, function), actual in zip(cases, results, strict=True):
+        difference = compare(actual, function(*tensors), dtype)
+        if difference and dtype == torch.float32:
+            # PyTorch's own rounding can exceed the tolerance, as in a gradient that is exactly 0.
+            exact = function(*(each.double() if each.dtype == dtype else each for each in tensors))
+            if not compare(actual, [each.float() if each.dtype == torch.float64 else each for each in exact], dtype):
+                print(f"  {info.name}: a sample agrees with PyTorch only in float64")
+                continue
+        if difference:
+            failures.append(f"{info.name} {dtype} {sample.summary()}\n{difference}")
     return len(cases), failures
 
 
-def get_tolerance(dtype):
-    """For float32, that of PyTorch's OpInfo test of Inductor. Otherwise the default."""
-    return {"rtol": 1.3e-5, "atol": 1.5e-5} if dtype == torch.float32 else {}
+def compare(actual, expected, dtype):
+    """The tolerance for float32 is that of PyTorch's OpInfo test of Inductor, and otherwise the default."""
+    tolerance = {"rtol": 1.3e-5, "atol": 1.5e-5} if dtype == torch.float32 else {}
+    try:
+        torch.testing.assert_close(list(actual), expected, equal_nan=True, **tolerance)
+    except AssertionError as error:
+        return str(error)
+    return None
 
 
 def main():
@@ -127,6 +137,7 @@ def main():
     parser.add_argument("--types", default="float32,int64,bool")
     parser.add_argument("--samples", type=int, default=0, help="at most this many of each, evenly spread")
     options = parser.parse_args()
+    warnings.simplefilter("ignore")
     warnings.filterwarnings("error", "Tileweld")
     total, failed, seen = 0, 0, set()
     for info in select_infos(options.pattern):

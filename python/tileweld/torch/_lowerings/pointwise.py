@@ -19,6 +19,10 @@ def _register(names: str, formula: Callable[..., Tensor]) -> None:
     lowers(names)(lambda op, *arguments: formula(*map(op.operand, arguments)))
 
 
+def _multiply(a: Tensor, b: Tensor) -> Tensor:
+    return a & b if a.dtype == "bool" else a * b
+
+
 def _sinh(x: Tensor) -> Tensor:
     root = ops.exp(abs(x) / 2)
     return ops.where(abs(x) < 20, (ops.expm1(x) - ops.expm1(-x)) / 2, ops.sign(x) * (root / 2) * root)
@@ -50,7 +54,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "sinh": _sinh,
     "cosh": _cosh,
     "atanh": lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
-    "mul.Tensor mul.Scalar": lambda a, b: a & b if a.dtype == "bool" else a * b,
+    "mul.Tensor mul.Scalar": _multiply,
     "div.Tensor div.Scalar": ops.divide,
     "pow.Tensor_Tensor pow.Scalar": ops.power,
     "lerp.Scalar lerp.Tensor": _lerp,
@@ -98,7 +102,7 @@ _register_comparison("ge", ops.greater_equal)
 
 def scale(op: Op, value: Any, factor: Any) -> Tensor:
     is_one = isinstance(factor, int | float) and factor == 1
-    return op.operand(value) if is_one else op.operand(value) * op.operand(factor)
+    return op.operand(value) if is_one else _multiply(op.operand(value), op.operand(factor))
 
 
 @lowers("add.Tensor add.Scalar")
