@@ -177,3 +177,16 @@ def test_backend_specialises_on_shapes_only():
         prepared.run([np.zeros(6), np.array([2, 3])])
     assert backend.run_node(onnx.helper.make_node("Sub", ["a", "b"], ["c"]), [np.int32([5]), np.int32([7])]).c == -2
     assert backend.supports_device("CPU") and not backend.supports_device("CUDA")
+
+
+def test_small_log_probabilities_survive():
+    model = parse("""g (float[3] x) => (float[3] y, float z) {
+      y = LogSoftmax (x)
+      e = Exp (x)
+      total = ReduceSum <keepdims = 0> (e)
+      z = Log (total)
+    }""")
+    kernel, tiny = build(model), 2 * np.exp(-20.0)
+    y, z = kernel(np.float32([0, -20, -20]))
+    np.testing.assert_allclose([y[0], z], [-tiny, tiny], rtol=1e-5)
+    assert kernel(np.float32([100, 0, 0]))[1] == np.inf

@@ -56,7 +56,6 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "IsNaN": ops.isnan,
     "Less": ops.less,
     "LessOrEqual": ops.less_equal,
-    "Log": ops.log,
     "Log1p": ops.log1p,
     "Max": lambda *all: functools.reduce(ops.maximum, all),
     "Mean": lambda *all: functools.reduce(ops.add, all) / len(all),

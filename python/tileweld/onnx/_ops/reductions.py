@@ -20,10 +20,35 @@ def _as_real(x: Tensor) -> Tensor:
     return x if x.dtype in dtypes.FLOATS else convert(x, "float64")
 
 
+def _log_of_exponentials(x: Tensor, axes: Sequence[int]) -> Tensor:
+    """`log(sum(exp(x)))`. A term of exactly 1, as a shifted maximum gives, would swallow the small ones."""
+    is_one = x == 0
+    ones, others = _sum(convert(is_one, x.dtype), axes), _sum(ops.where(is_one, 0, ops.exp(x)), axes)
+    return ops.where(ones > 0, ops.log1p(others + (ones - 1)), ops.log(others))
+
+
+def _look_through(x: Tensor, *kinds: str) -> Tensor:
+    while x.node.op in kinds and x.node.operands[0].dtype == x.dtype:
+        x = Tensor(x.graph, x.node.operands[0])
+    return x
+
+
+@converts("Log")
+def _log(node: Node) -> Tensor:
+    """A log-softmax that is spelled out gets the same care as the op."""
+    x, total = node[0], _look_through(node[0], "cast", "reshape").node
+    if total.op == "reduce" and total.facts["kind"] == "sum":
+        terms = _look_through(Tensor(x.graph, total.operands[0]), "cast").node
+        if terms.op == "exp":
+            exponents = widen(Tensor(x.graph, terms.operands[0]))
+            return convert(_log_of_exponentials(exponents, total.facts["axes"]), x.dtype).reshape(x.shape)
+    return ops.log(x)
+
+
 def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
     peak = ops.max(x, axes, keepdims=True)
     peak = ops.where(abs(peak) == math.inf, 0, peak)
-    return ops.log(_sum(ops.exp(x - peak), axes)) + peak
+    return _log_of_exponentials(x - peak, axes) + peak
 
 
 # Each keeps the axes.
@@ -81,6 +106,14 @@ def _arg_reduce(node: Node) -> Tensor:
     return find(x, axis, keepdims=keepdims)
 
 
+def _softmax_in_float16(x: Tensor, axis: int) -> Tensor:
+    """Rounds at each step of the standard's definition, but lets no long row's sum overflow."""
+    weights = ops.astype(ops.exp(ops.astype(x - ops.max(x, axis, keepdims=True), x.dtype)), x.dtype)
+    total = _sum(widen(weights), [axis])
+    rounded = widen(ops.astype(total, x.dtype))
+    return convert(weights / ops.where(rounded == math.inf, total, rounded), x.dtype)
+
+
 @converts("Softmax", "LogSoftmax", "Hardmax")
 def _softmax(node: Node) -> Tensor:
     x = node[0]
@@ -89,8 +122,13 @@ def _softmax(node: Node) -> Tensor:
         x = x.reshape([*x.shape[:axis], product(x.shape[axis:])])
     if node.op == "Hardmax":
         result = ops.astype(ops.positions(x, axis) == ops.argmax(x, axis, keepdims=True), x.dtype)
+    elif node.op == "LogSoftmax":
+        shifted = widen(x) - ops.max(widen(x), axis, keepdims=True)
+        result = convert(shifted - _log_of_exponentials(shifted, [axis]), x.dtype)
+    elif x.dtype == "float16":
+        result = _softmax_in_float16(x, axis)
     else:
-        result = (ops.softmax if node.op == "Softmax" else ops.log_softmax)(x, axis)
+        result = ops.softmax(x, axis)
     return result.reshape(node[0].shape)
 
 

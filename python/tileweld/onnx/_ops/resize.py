@@ -48,7 +48,7 @@ def _map_back(mapping: str, old: int, new: int, scale: float) -> Array:
     if mapping == "asymmetric":
         return place / scale
     if mapping == "align_corners":
-        return place * (old - 1) / (old * scale - 1) if new > 1 else place
+        return place * (old - 1) / (new - 1) if new > 1 else place
     if mapping == "pytorch_half_pixel" and new == 1:
         return place
     centring = old / 2 * (1 - new / (old * scale)) if mapping == "half_pixel_symmetric" else 0
