@@ -57,7 +57,10 @@ TileweldError *Call::place(const Parameter &parameter,
   if (!tensor.data && countBytes(tensor) > 0)
     return refuse(parameter, "has no memory");
   pointers[parameter.slot] = tensor.data;
-  if (isPacked(tensor))
+  // A CPU kernel's loads work at any address. Weights that are mapped from a
+  // file often lie at odd ones, and copying them would cost more than the call.
+  bool isOnlyLoaded = !isWritten(parameter) && tensor.device == TILEWELD_HOST;
+  if (isPacked(tensor) && (isOnlyLoaded || isAligned(tensor)))
     return nullptr;
   if (isWritten(parameter))
     return refuse(parameter, "is written, so must be contiguous and aligned");

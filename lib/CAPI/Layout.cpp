@@ -81,9 +81,12 @@ int64_t countBytes(const TileweldTensor &tensor) {
 }
 
 bool isPacked(const TileweldTensor &tensor) {
+  return findDenseRun(tensor).axis == 0 || countBytes(tensor) == 0;
+}
+
+bool isAligned(const TileweldTensor &tensor) {
   auto address = reinterpret_cast<uintptr_t>(tensor.data);
-  return ((address & (kTypes[tensor.type].alignment - 1)) == 0 &&
-          findDenseRun(tensor).axis == 0) ||
+  return (address & (kTypes[tensor.type].alignment - 1)) == 0 ||
          countBytes(tensor) == 0;
 }
 

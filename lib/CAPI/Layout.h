@@ -12,8 +12,10 @@ namespace tileweld {
 /// The bytes of its elements, without any gaps between them.
 int64_t countBytes(const TileweldTensor &tensor);
 
-/// Whether a kernel can use it as it is: dense, row-major and aligned.
+/// Whether it is dense and row-major.
 bool isPacked(const TileweldTensor &tensor);
+/// Whether its elements have their natural alignment.
+bool isAligned(const TileweldTensor &tensor);
 
 /// Copies its elements to `packed` in row-major order.
 void pack(const TileweldTensor &tensor, std::byte *packed);

@@ -2,6 +2,7 @@
 """What a compiled kernel takes, and what it refuses."""
 
 import json
+import platform
 import subprocess
 import sys
 import threading
@@ -93,6 +94,15 @@ def test_out_and_update(axpy):
 def test_any_layout_is_read_right(axpy, arrange):
     total, x, y = make()
     assert (axpy(total, arrange(x), np.broadcast_to(y[0], y.shape)) == x - y[0]).all()
+
+
+@pytest.mark.parametrize("target", ["native", *["x86-64"] * (platform.machine() == "x86_64")])
+def test_inputs_at_odd_addresses(target):
+    kernel = tileweld.kernel(target=target)(lambda a, b: (a @ b, a.T + b, a.sum(0)))
+    a = np.arange(96 * 96, dtype=np.float32).reshape(96, 96) % 7
+    odd = np.frombuffer(b"." + a.tobytes(), a.dtype, offset=1).reshape(a.shape)
+    for actual, expected in zip(kernel(odd, odd), (a @ a, a.T + a, a.sum(0)), strict=True):
+        assert (actual == expected).all()
 
 
 def test_dlpack_is_written_without_a_copy(axpy):
