@@ -24,7 +24,7 @@ def test_results_and_event_timing():
     # The mock's simulated time for 49 blocks.
     assert "median 2.490 us" in done.stdout, done.stdout
     # Six sets of 400 KB exceed twice the mock's cache of 1 MB.
-    assert len({call[-1] for call in done.calls if call[0] == "cuLaunchKernel"}) == 6
+    assert len({word for call in done.calls for word in call if word.startswith("first=")}) == 6
     names = [call[0] for call in done.calls]
     assert names.count("cuMemAlloc_v2") == names.count("cuMemFree_v2")
 
