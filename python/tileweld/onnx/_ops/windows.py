@@ -172,7 +172,7 @@ def _count_elements(node: Node, windows: Sequence[Window], counts: list[Size], d
     extents = list(node[0].shape[2:])
     if node.get("count_include_pad"):
         if node.get("pads") is None and counts != [w.count(n) for w, n in zip(windows, extents, strict=True)]:
-            raise ValueError("runtimes differ on whether a window's overhang counts when there are no pads; give pads")
+            raise ValueError("with no pads, it is unclear whether a window's overhang counts; give pads")
         extents = [extent + w.before + w.after for extent, w in zip(extents, windows, strict=True)]
         windows = [replace(window, before=0, after=0) for window in windows]
     if not node.get("ceil_mode") and not any(window.before or window.after for window in windows):
