@@ -157,6 +157,8 @@ llvm::Expected<std::string> compileToObject(llvm::Module &module,
   optimize(module, machine,
            [](llvm::PassBuilder &) { return buildCleanupPipeline(); });
   llvm::for_each(module, padVectorsBetweenBlocks);
+  if (machine.getTargetTriple().isX86())
+    llvm::for_each(module, widenLongBoolShuffles);
   if (machine.getTargetTriple().isAArch64())
     llvm::for_each(module, splitThreeByteStores);
   return emitCode(module, machine, llvm::CodeGenFileType::ObjectFile);

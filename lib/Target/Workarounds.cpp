@@ -84,4 +84,24 @@ void padVectorsBetweenBlocks(llvm::Function &function) {
     phi->eraseFromParent();
 }
 
+void widenLongBoolShuffles(llvm::Function &function) {
+  constexpr unsigned kMaskLanes = 64;
+  for (llvm::Instruction &instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&instruction);
+    if (!shuffle || !shuffle->getType()->isIntOrIntVectorTy(1) ||
+        std::max(countLanes(shuffle), countLanes(shuffle->getOperand(0))) <=
+            kMaskLanes)
+      continue;
+    llvm::IRBuilder<> builder(shuffle);
+    llvm::Type *bytes =
+        shuffle->getOperand(0)->getType()->getWithNewBitWidth(8);
+    llvm::Value *first = builder.CreateSExt(shuffle->getOperand(0), bytes);
+    llvm::Value *second = builder.CreateSExt(shuffle->getOperand(1), bytes);
+    shuffle->replaceAllUsesWith(builder.CreateIsNeg(
+        builder.CreateShuffleVector(first, second, shuffle->getShuffleMask())));
+    shuffle->eraseFromParent();
+  }
+}
+
 } // namespace tileweld

@@ -16,6 +16,10 @@ void splitThreeByteStores(llvm::Function &function);
 /// one with 64. This pads such vectors for the passage.
 void padVectorsBetweenBlocks(llvm::Function &function);
 
+/// LLVM 22 for AVX-512 aborts on some shuffles of more bools than a mask
+/// register holds. This shuffles them as bytes.
+void widenLongBoolShuffles(llvm::Function &function);
+
 } // namespace tileweld
 
 #endif // TILEWELD_LIB_TARGET_WORKAROUNDS_H
