@@ -107,6 +107,8 @@ int main(int argc, char **argv) {
   // A write past the file size limit then fails like any other.
   std::signal(SIGXFSZ, SIG_IGN);
 
+  // The shared libLLVM has an option of this name too.
+  cl::getRegisteredOptions().erase("threads");
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter(
