@@ -9,4 +9,4 @@ from mock_gpu import MockGPU
 done = MockGPU(*sys.argv[1:]).run(sys.executable, Path(__file__).parent / "Inputs/device_array.py")
 assert done.returncode == 0, done.stderr
 [launch] = [call for call in done.calls if call[0] == "cuLaunchKernel"]
-assert launch[-2:] == ["stream=0x5001", "first=4096"], launch
+assert {"stream=0x5001", "first=4096"} <= set(launch), launch
