@@ -86,7 +86,8 @@ def TW_ScheduleAttr : AttrDef<TW_Dialect, "Schedule"> {
     - `keep`: a row program keeps values between passes instead of recomputing.
     - `stream`: results bypass the cache where their alignment allows. With
       symbolic extents, only in calls whose tensors outgrow the last-level cache.
-    - `prefetch`: how many bytes ahead inputs are prefetched; 0 for none.
+    - `prefetch`: how many bytes ahead inputs are prefetched; 0 for none. In a
+      packed contraction any other value prefetches the next columns.
     - `contraction`: runs a contraction as packed matrix products. Without it,
       a contraction runs like any other reduction.
 
