@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <cmath>
 #include <limits>
 
 using namespace mlir;
@@ -29,6 +30,38 @@ static Results importLogical(OpContext &op) {
 
 static Results importLogicalNot(OpContext &op) {
   return {op[0].cast(op.builder.getI1Type()).apply<NotOp>()};
+}
+
+/// The natural logarithm of the attribute `base`, in which -1 stands for e.
+static double getLogOfBase(OpContext &op) {
+  double base = op.getReal("base", -1);
+  if (base != -1 && !(base > 0))
+    op.failAttr("base", "must be positive, or -1 for e");
+  return base == -1 ? 1 : std::log(base);
+}
+
+static TensorExpr scaleAndShift(OpContext &op) {
+  TensorExpr x = op[0];
+  if (double scale = op.getReal("scale", 1); scale != 1)
+    x = x.widen() * scale;
+  if (double shift = op.getReal("shift", 0); shift != 0)
+    x = x.widen() + shift;
+  return x;
+}
+
+static Results importExp(OpContext &op) {
+  TensorExpr x = scaleAndShift(op);
+  TensorExpr power = getLogOfBase(op) == 1
+                         ? exp(x)
+                         : combine<PowOp>(op.getReal("base"), x.widen());
+  return {power.cast(op[0].getElementType())};
+}
+
+static Results importLog(OpContext &op) {
+  TensorExpr x = scaleAndShift(op);
+  double divisor = getLogOfBase(op);
+  TensorExpr logarithm = divisor == 1 ? log(x) : log(x.widen()) / divisor;
+  return {logarithm.cast(op[0].getElementType())};
 }
 
 static Results importAddN(OpContext &op) {
@@ -183,10 +216,10 @@ void addArithmeticOps(OpTable &table) {
       {"Cos", 1, Floats, importUnary<CosOp>},
       {"Erf", 1, Floats, importUnary<ErfOp>},
       {"Erfc", 1, Floats, importUnary<ErfcOp>},
-      {"Exp", 1, Floats, importUnary<ExpOp>},
+      {"Exp", 1, Floats, importExp},
       {"Expm1", 1, Floats, importUnary<Expm1Op>},
       {"Floor", 1, Numbers, importFloor},
-      {"Log", 1, Floats, importUnary<LogOp>},
+      {"Log", 1, Floats, importLog},
       {"Neg", 1, Numbers | PerPart, importUnary<NegOp>},
       {"Reciprocal", 1, Numbers, importReciprocal},
       {"Round", 1, Numbers | ConvertsResults, importRound},
