@@ -131,6 +131,11 @@ FailureOr<Artifacts> buildForCPU(ModuleOp module, Manifest manifest,
 FailureOr<Artifacts> buildMain(ModuleOp module, Manifest manifest,
                                const CompileOptions &options,
                                EntryOptions entry = {}) {
+  entry.akgEntry = options.akgEntry;
+  if (!entry.akgEntry.empty() && (!manifest.symbols.empty() || entry.weights))
+    return emitError(getKernel(module).getLoc(),
+                     "AKG's convention passes no extents or weights, so the "
+                     "shapes must be static and no input constant");
   if (manifest.isForGPU())
     return buildForGPU(module, std::move(manifest), options, entry);
   if (manifest.fusions.size() > 1)

@@ -1,5 +1,6 @@
 #include "Entry.h"
 
+#include "MindSporeEntries.h"
 #include "ProcessorCheck.h"
 #include "Tracing.h"
 #include "WorkspaceQuery.h"
@@ -343,6 +344,7 @@ llvm::Error addEntry(llvm::Module &module, const Manifest &manifest,
   builder.exportFunction(manifest.entry, launch);
   if (tracedLaunch)
     builder.exportFunction(manifest.entry + "_profile", tracedLaunch);
+  addMindSporeEntries(module, manifest, options);
   return llvm::Error::success();
 }
 
@@ -350,6 +352,7 @@ void addExportedEntry(llvm::Module &module, const Manifest &manifest,
                       llvm::Function *launch, const EntryOptions &options) {
   EntryBuilder(module, manifest, options)
       .exportFunction(manifest.entry, launch);
+  addMindSporeEntries(module, manifest, options);
 }
 
 } // namespace tileweld

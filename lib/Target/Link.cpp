@@ -19,17 +19,12 @@ LLD_HAS_DRIVER(elf)
 namespace tileweld {
 namespace {
 
-constexpr llvm::StringLiteral kLibcFunctions[] = {"getauxval", "memcpy",
-                                                  "memmove", "memset"};
+constexpr llvm::StringLiteral kLibcFunctions[] = {
+    "dprintf", "getauxval", "memcpy", "memmove", "memset", "mmap", "munmap"};
 /// Only the launcher and the emulator of GPU code call these.
-constexpr llvm::StringLiteral kGPUHostFunctions[] = {"dprintf",
-                                                     "getenv",
-                                                     "mmap",
-                                                     "mprotect",
-                                                     "munmap",
-                                                     "pthread_mutex_lock",
-                                                     "pthread_mutex_unlock",
-                                                     "strcmp"};
+constexpr llvm::StringLiteral kGPUHostFunctions[] = {
+    "getenv", "mprotect", "pthread_mutex_lock", "pthread_mutex_unlock",
+    "strcmp"};
 /// Each also with the suffix `f`.
 constexpr llvm::StringLiteral kLibmFunctions[] = {
     "acos",      "acosh", "asin",      "asinh", "atan",      "atan2", "atanh",

@@ -37,6 +37,8 @@ struct CompileOptions {
   std::vector<std::string> constants = {};
   /// The optimisations to leave out, as `--disable` names them.
   std::vector<std::string> disabled = {};
+  /// If set, the symbol under which the kernel can be called as AKG's are.
+  std::string akgEntry = {};
 };
 
 // The stages report errors as diagnostics of the module's context. A context

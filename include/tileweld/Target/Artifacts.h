@@ -22,6 +22,9 @@ struct Artifacts {
   std::string ptx = {};
   /// The bytes of the weights file, if the manifest says that there is one.
   std::shared_ptr<const Tensor> weights = {};
+  /// The sizes to launch `ptx` with, if it is in AKG's convention.
+  int64_t akgBlocks = 0;
+  int64_t akgThreads = 0;
 };
 
 /// Fails if `libraryPath` or a file beside it could not be written, or is one

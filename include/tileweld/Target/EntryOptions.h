@@ -24,6 +24,9 @@ struct EntryOptions {
   /// For each call of a task in the kernel, the fusion that it is part of. If
   /// not empty, a CPU library gets `ENTRY_profile`.
   std::vector<unsigned> taskFusions;
+  /// If not empty, the kernel can also be called by this name as AKG's are. A
+  /// GPU's code is then that one device function.
+  std::string akgEntry = {};
 };
 
 } // namespace tileweld

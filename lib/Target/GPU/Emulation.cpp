@@ -142,6 +142,10 @@ private:
       name = "twBarrier";
       operands.push_back(builder.getInt32(++numSites));
       break;
+    case llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_count:
+      name = "twPartialBarrier";
+      operands.append({builder.getInt32(++numSites), call.getArgOperand(1)});
+      break;
     case llvm::Intrinsic::nvvm_shfl_sync_bfly_i32:
       name = "twShuffleXor";
       operands.push_back(builder.getInt32(++numSites));

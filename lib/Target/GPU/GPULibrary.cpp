@@ -3,6 +3,7 @@
 #include "../Entry.h"
 #include "../Link.h"
 #include "../Object.h"
+#include "AkgLaunch.h"
 #include "Emulation.h"
 #include "HostCode.h"
 #include "Kernels.h"
@@ -89,10 +90,20 @@ llvm::Expected<Artifacts> buildGPULibrary(mlir::ModuleOp module,
   if (!device)
     return llvm::createStringError(
         "the kernel could not be translated to LLVM IR");
+  Artifacts artifacts;
+  GPULaunch whole;
+  if (!options.akgEntry.empty()) {
+    if (llvm::Error error =
+            cuda::addAkgLaunch(*device, manifest, launches, options.akgEntry)
+                .moveInto(whole))
+      return error;
+    launches = whole;
+    artifacts.akgBlocks = whole.blocks.value;
+    artifacts.akgThreads = whole.threads;
+  }
   if (llvm::Error error = cuda::addKernels(*device, launches))
     return error;
 
-  Artifacts artifacts;
   if (!manifest.isEmulated)
     if (llvm::Error error = cuda::compileToPTX(*device, manifest, launches)
                                 .moveInto(artifacts.ptx))

@@ -62,6 +62,8 @@ static struct {
   const uint64_t *parameters;
   int32_t block;
   int32_t thread;
+  /// How many warps, from the first, the barrier that they reached is for.
+  int32_t warpsAtBarrier;
   const char *fault;
 } current;
 /// The operands of the instruction that the running warp gathers at, and what
@@ -118,6 +120,11 @@ int32_t twShuffleXor(int32_t site, int32_t members, int32_t value, int32_t bits,
   uint32_t words[kNumWords] = {value, getLane() ^ (bits & (kWarpSize - 1))};
   meetWarp(site, runShuffle, false, words);
   return (int32_t)words[2];
+}
+
+void twPartialBarrier(int32_t site, int32_t numThreads) {
+  current.warpsAtBarrier = numThreads / kWarpSize;
+  waitAt(site);
 }
 
 void twCheckAlignment(uint64_t address, uint64_t alignment) {
@@ -224,8 +231,8 @@ static int32_t pick(int32_t index, int32_t count, bool isReversed) {
   return isReversed ? count - 1 - index : index;
 }
 
-/// Runs the warp up to a barrier or its end, and returns that place.
-static int32_t runWarp(int32_t first, bool isReversed) {
+/// Runs the warp up to a barrier or its end.
+static void runWarp(int32_t first, bool isReversed) {
   struct Thread *lanes = &threads[first];
   for (;;) {
     for (int32_t i = 0; i < kWarpSize && !current.fault; ++i) {
@@ -237,7 +244,7 @@ static int32_t runWarp(int32_t first, bool isReversed) {
         current.fault = "only part of a warp reached a barrier or an "
                         "instruction of the warp";
     if (current.fault || lanes[0].place >= kExited)
-      return lanes[0].place;
+      return;
     warp.run();
   }
 }
@@ -251,17 +258,18 @@ static void runBlock(int32_t numThreads, bool isReversed) {
   }
   firstEpochOfBlock = epoch + 1;
   int32_t numWarps = numThreads / kWarpSize;
-  int32_t place = kExited;
+  int32_t numRunning = numWarps;
   do {
     ++epoch;
-    for (int32_t i = 0; i < numWarps && !current.fault; ++i) {
-      int32_t reached =
-          runWarp(pick(i, numWarps, isReversed) * kWarpSize, isReversed);
-      if (i > 0 && reached != place && !current.fault)
+    current.warpsAtBarrier = numWarps;
+    for (int32_t i = 0; i < numRunning && !current.fault; ++i)
+      runWarp(pick(i, numRunning, isReversed) * kWarpSize, isReversed);
+    // Any other warps stay where they are.
+    numRunning = current.warpsAtBarrier;
+    for (int32_t i = 1; i < numRunning && !current.fault; ++i)
+      if (threads[i * kWarpSize].place != threads[0].place)
         current.fault = "only part of a block reached a barrier";
-      place = reached;
-    }
-  } while (place != kExited && !current.fault);
+  } while (threads[0].place != kExited && !current.fault);
 }
 
 static bool mapStacks(void) {

@@ -1,0 +1,320 @@
+#include "MindSporeEntries.h"
+
+#include "WorkspaceQuery.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/IR/IRBuilder.h"
+
+#include <sys/mman.h>
+
+using llvm::Value;
+
+namespace tileweld {
+namespace {
+
+constexpr int64_t kAlignmentSlack = 63;
+/// What `ENTRY_aot` returns besides an `EntryStatus`.
+constexpr int32_t kWrongTensors = 6;
+constexpr int32_t kNoWorkspace = 7;
+
+class AdapterBuilder : protected llvm::IRBuilder<> {
+protected:
+  AdapterBuilder(llvm::Module &module, const Manifest &manifest)
+      : IRBuilder(module.getContext()), module(module), manifest(manifest),
+        numTensors(manifest.arguments.size()), pointer(getPtrTy()),
+        i32(getInt32Ty()), i64(getInt64Ty()) {}
+
+  /// Every library has one, so it must cost next to nothing to compile.
+  void startFunction(const llvm::Twine &name, llvm::Type *result,
+                     llvm::ArrayRef<llvm::Type *> parameters) {
+    function = llvm::Function::Create(
+        llvm::FunctionType::get(result, parameters, /*isVarArg=*/false),
+        llvm::Function::ExternalLinkage, name, module);
+    function->addFnAttr(llvm::Attribute::NoInline);
+    function->addFnAttr(llvm::Attribute::OptimizeNone);
+    function->setDoesNotThrow();
+    SetInsertPoint(addBlock());
+    args = CreateAlloca(pointer, getInt64(numTensors + 1));
+  }
+
+  llvm::BasicBlock *addBlock() {
+    return llvm::BasicBlock::Create(Context, "", function);
+  }
+
+  Value *load(llvm::Type *type, Value *array, Value *index) {
+    return CreateLoad(type, CreateGEP(type, array, index));
+  }
+
+  /// Folds `step(state, i)` over i = 0, 1... while `goesOn(i)`.
+  Value *emitLoop(Value *initial, llvm::function_ref<Value *(Value *)> goesOn,
+                  llvm::function_ref<Value *(Value *, Value *)> step) {
+    llvm::BasicBlock *before = GetInsertBlock();
+    llvm::BasicBlock *head = addBlock();
+    llvm::BasicBlock *body = addBlock();
+    llvm::BasicBlock *after = addBlock();
+    CreateBr(head);
+    SetInsertPoint(head);
+    llvm::PHINode *index = CreatePHI(i64, 2);
+    llvm::PHINode *state = CreatePHI(initial->getType(), 2);
+    index->addIncoming(getInt64(0), before);
+    state->addIncoming(initial, before);
+    CreateCondBr(goesOn(index), body, after);
+    SetInsertPoint(body);
+    Value *next = step(state, index);
+    state->addIncoming(next, GetInsertBlock());
+    index->addIncoming(CreateAdd(index, getInt64(1)), GetInsertBlock());
+    CreateBr(head);
+    SetInsertPoint(after);
+    return state;
+  }
+
+  Value *foldTensors(Value *initial,
+                     llvm::function_ref<Value *(Value *, Value *)> step) {
+    return emitLoop(
+        initial,
+        [&](Value *i) { return CreateICmpULT(i, getInt64(numTensors)); }, step);
+  }
+
+  void takeTensors(Value *tensors) {
+    foldTensors(getFalse(), [&](Value *unused, Value *i) {
+      CreateStore(load(pointer, tensors, i), CreateGEP(pointer, args, i));
+      return unused;
+    });
+  }
+
+  /// `workspace` must have `kAlignmentSlack` bytes to spare.
+  Value *callEntry(Value *workspace, Value *dims, Value *stream) {
+    Value *padding =
+        CreateAnd(CreateNeg(CreatePtrToInt(workspace, i64)), kAlignmentSlack);
+    CreateStore(CreatePtrAdd(workspace, padding),
+                CreateConstGEP1_64(pointer, args, numTensors));
+    return CreateCall(module.getFunction(manifest.entry), {args, dims, stream});
+  }
+
+  /// Goes on where `condition` holds. `leave` must end the other block.
+  void require(Value *condition, llvm::function_ref<void()> leave) {
+    llvm::BasicBlock *success = addBlock();
+    llvm::BasicBlock *failure = addBlock();
+    CreateCondBr(condition, success, failure);
+    SetInsertPoint(failure);
+    leave();
+    SetInsertPoint(success);
+  }
+
+  bool needsWorkspace() const {
+    const SizeExpr &bytes = manifest.workspaceBytes;
+    return bytes.kind != SizeExpr::Kind::Constant || bytes.value > 0;
+  }
+
+  Value *getNull() { return llvm::ConstantPointerNull::get(pointer); }
+
+  llvm::Module &module;
+  const Manifest &manifest;
+  size_t numTensors;
+  llvm::PointerType *pointer;
+  llvm::Type *i32;
+  llvm::Type *i64;
+  llvm::Function *function = nullptr;
+  Value *args = nullptr;
+};
+
+/// `int (int count, void **params, int *ranks, int64_t **shapes,
+///       const char **types, void *stream, void *extra)`
+class CustomOpBuilder : AdapterBuilder {
+public:
+  CustomOpBuilder(llvm::Module &module, const Manifest &manifest)
+      : AdapterBuilder(module, manifest) {}
+
+  void build() {
+    startFunction(manifest.entry + "_aot", i32,
+                  {i32, pointer, pointer, pointer, pointer, pointer, pointer});
+    dims = CreateAlloca(i64, getInt64(manifest.symbols.size() + 1));
+    Value *extra = CreateSub(function->getArg(0), getInt32(numTensors));
+    expect(CreateICmpULE(extra, getInt32(1)), kWrongTensors);
+    for (size_t symbol : llvm::seq(manifest.symbols.size()))
+      readSymbol(symbol);
+    expect(CreateICmpEQ(hashGivenTensors(), hashExpectedTensors()),
+           kWrongTensors);
+    takeTensors(function->getArg(1));
+    if (!needsWorkspace()) {
+      CreateRet(callEntry(getNull(), dims, getStream()));
+      return;
+    }
+    Value *bytes =
+        CreateAdd(evaluate(manifest.workspaceBytes), getInt64(kAlignmentSlack));
+    require(CreateIsNotNull(extra), [&] { runOnOwnWorkspace(bytes); });
+    runOnGivenWorkspace(bytes);
+  }
+
+private:
+  Value *getRank(Value *tensor) {
+    return CreateSExt(load(i32, function->getArg(2), tensor), i64);
+  }
+  Value *getExtent(Value *tensor, Value *axis) {
+    return load(i64, load(pointer, function->getArg(3), tensor), axis);
+  }
+  Value *getStream() { return function->getArg(5); }
+  Value *evaluate(const SizeExpr &size) {
+    return emitSize(*this, size, dims, manifest.symbols.size());
+  }
+  void expect(Value *condition, int32_t status) {
+    require(condition, [&] { CreateRet(getInt32(status)); });
+  }
+
+  /// A symbol that is no tensor's extent stays -1, which the entry refuses.
+  void readSymbol(size_t symbol) {
+    Value *size = getInt64(-1);
+    for (auto [tensor, argument] : llvm::enumerate(manifest.arguments)) {
+      auto found = llvm::find_if(argument.shape, [&](const SizeExpr &extent) {
+        return extent.kind == SizeExpr::Kind::Symbol &&
+               std::cmp_equal(extent.value, symbol);
+      });
+      if (found == argument.shape.end())
+        continue;
+      Value *axis = getInt64(found - argument.shape.begin());
+      expect(CreateICmpSLT(axis, getRank(getInt64(tensor))), kWrongTensors);
+      size = getExtent(getInt64(tensor), axis);
+      break;
+    }
+    CreateStore(size, CreateConstGEP1_64(i64, dims, symbol));
+  }
+
+  // Types and shapes are compared through a 64-bit hash, which takes the same
+  // few instructions for any number of tensors. Axes of extent 1 do not count.
+
+  Value *mix(Value *hash, Value *word) {
+    Value *product =
+        CreateMul(CreateXor(hash, word), getInt64(0x9E3779B97F4A7C15));
+    return CreateXor(product, CreateLShr(product, 29));
+  }
+  Value *mixExtent(Value *hash, Value *extent) {
+    return CreateSelect(CreateICmpEQ(extent, getInt64(1)), hash,
+                        mix(hash, extent));
+  }
+
+  Value *hashGivenTensors() {
+    return foldTensors(getInt64(0), [&](Value *total, Value *tensor) {
+      Value *type = load(pointer, function->getArg(4), tensor);
+      auto getLetter = [&](Value *i) {
+        return CreateZExt(load(getInt8Ty(), type, i), i64);
+      };
+      Value *hash = emitLoop(
+          getInt64(0), [&](Value *i) { return CreateIsNotNull(getLetter(i)); },
+          [&](Value *hash, Value *i) { return mix(hash, getLetter(i)); });
+      hash = emitLoop(
+          hash, [&](Value *i) { return CreateICmpSLT(i, getRank(tensor)); },
+          [&](Value *hash, Value *i) {
+            return mixExtent(hash, getExtent(tensor, i));
+          });
+      return mix(total, hash);
+    });
+  }
+
+  Value *hashExpectedTensors() {
+    Value *total = getInt64(0);
+    for (const Argument &argument : manifest.arguments) {
+      std::string type(getTypeName(argument.type));
+      if (argument.isComplex)
+        type = "complex" + std::to_string(16 * getByteWidth(argument.type));
+      Value *hash = getInt64(0);
+      for (char letter : type)
+        hash = mix(hash, getInt64(letter));
+      for (const SizeExpr &extent :
+           llvm::drop_end(argument.shape, argument.isComplex ? 1 : 0))
+        hash = mixExtent(hash, evaluate(extent));
+      total = mix(total, hash);
+    }
+    return total;
+  }
+
+  void runOnGivenWorkspace(Value *bytes) {
+    Value *last = getInt64(numTensors);
+    expect(CreateICmpEQ(getRank(last), getInt64(1)), kNoWorkspace);
+    expect(CreateICmpSGE(getExtent(last, getInt64(0)), bytes), kNoWorkspace);
+    CreateRet(
+        callEntry(load(pointer, function->getArg(1), last), dims, getStream()));
+  }
+
+  void runOnOwnWorkspace(Value *bytes) {
+    if (manifest.runsOnGPU()) {
+      CreateRet(getInt32(kNoWorkspace));
+      return;
+    }
+    Value *pages = CreateCall(
+        module.getOrInsertFunction("mmap", pointer, pointer, i64, i32, i32, i32,
+                                   i64),
+        {getNull(), bytes, getInt32(PROT_READ | PROT_WRITE),
+         getInt32(MAP_PRIVATE | MAP_ANONYMOUS), getInt32(-1), getInt64(0)});
+    expect(CreateICmpNE(CreatePtrToInt(pages, i64), getInt64(-1)),
+           kNoWorkspace);
+    Value *status = callEntry(pages, dims, getStream());
+    CreateCall(module.getOrInsertFunction("munmap", i32, pointer, i64),
+               {pages, bytes});
+    CreateRet(status);
+  }
+
+  Value *dims = nullptr;
+};
+
+/// `void (void **slots)`: a table of callbacks, then the tensors.
+class AkgBuilder : AdapterBuilder {
+public:
+  AkgBuilder(llvm::Module &module, const Manifest &manifest)
+      : AdapterBuilder(module, manifest) {}
+
+  void build(llvm::StringRef name) {
+    // The prefix keeps a name such as `llvm.x` from having a meaning.
+    startFunction("\01" + name, getVoidTy(), pointer);
+    takeTensors(CreateConstGEP1_64(pointer, function->getArg(0), 1));
+    Value *workspace = getNull();
+    if (needsWorkspace()) {
+      workspace =
+          callBack(kAllocate, pointer,
+                   getInt64(manifest.workspaceBytes.value + kAlignmentSlack));
+      abortUnless(CreateIsNotNull(workspace), "no memory for its workspace");
+    }
+    abortUnless(CreateIsNull(callEntry(workspace, getNull(), getNull())),
+                "this processor lacks instructions that it was compiled with");
+    if (needsWorkspace())
+      callBack(kRelease, getVoidTy(), workspace);
+    CreateRetVoid();
+  }
+
+private:
+  static constexpr int kAllocate = 1;
+  static constexpr int kRelease = 2;
+
+  Value *callBack(int field, llvm::Type *result, Value *argument) {
+    Value *table = CreateLoad(pointer, function->getArg(0));
+    return CreateCall(llvm::FunctionType::get(result, argument->getType(),
+                                              /*isVarArg=*/false),
+                      load(pointer, table, getInt64(field)), argument);
+  }
+
+  /// The convention has no result, and the outputs must not pass for written.
+  void abortUnless(Value *condition, llvm::StringRef reason) {
+    require(condition, [&] {
+      auto *type =
+          llvm::FunctionType::get(i32, {i32, pointer}, /*isVarArg=*/true);
+      CreateCall(module.getOrInsertFunction("dprintf", type),
+                 {getInt32(2), CreateGlobalString("%s cannot run: %s\n"),
+                  CreateGlobalString(manifest.entry),
+                  CreateGlobalString(reason)});
+      CreateIntrinsic(llvm::Intrinsic::trap, {});
+      CreateUnreachable();
+    });
+  }
+};
+
+} // namespace
+
+void addMindSporeEntries(llvm::Module &module, const Manifest &manifest,
+                         const EntryOptions &options) {
+  if (options.weights)
+    return;
+  CustomOpBuilder(module, manifest).build();
+  if (!options.akgEntry.empty() && !manifest.isForGPU())
+    AkgBuilder(module, manifest).build(options.akgEntry);
+}
+
+} // namespace tileweld
