@@ -1,5 +1,7 @@
 #include "tileweld/Tuning/Measurement.h"
 
+#include "tileweld/Tuning/Referee.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 #include <array>
@@ -124,6 +126,8 @@ race(CandidateEvaluator &evaluator, const Schedules &baseline,
      llvm::ArrayRef<Schedules> candidates, Random &random) {
   if (llvm::Error error = prepare(evaluator, baseline, candidates))
     return error;
+  if (auto *referee = dynamic_cast<Referee *>(&evaluator))
+    return referee->race(baseline, candidates, random);
   std::vector<Runner> runners = lineUp(baseline, candidates);
   auto rivals = llvm::drop_begin(runners);
   for (Stage stage : kStages) {
@@ -218,6 +222,8 @@ llvm::Expected<Verdict> holdFinal(CandidateEvaluator &evaluator,
                                   Random &random) {
   if (llvm::Error error = prepare(evaluator, baseline, finalists))
     return error;
+  if (auto *referee = dynamic_cast<Referee *>(&evaluator))
+    return referee->holdFinal(baseline, finalists, random);
   Verdict verdict;
   verdict.failures.resize(finalists.size());
   std::optional<size_t> pick;

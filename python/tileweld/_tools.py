@@ -47,6 +47,8 @@ def launch() -> None:
     tool = find_tool(Path(sys.argv[0]).name)
     # Python ignores this signal, and so would the tool.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # `--cluster` needs the Python that has this package.
+    os.environ.setdefault("TILEWELD_PYTHON", sys.executable)
     os.execve(tool, [str(tool), *sys.argv[1:]], os.environ | provide_openmp())
 
 

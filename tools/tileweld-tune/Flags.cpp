@@ -78,6 +78,11 @@ struct Flags {
   Seconds runTimeout = measuring.make<Seconds>(
       "run-timeout", "seconds", "The limit on one call (default 10)",
       cl::init(EvaluatorOptions().runTimeoutSeconds));
+  Text cluster = measuring.make<Text>(
+      "cluster", "address",
+      "Build and time on the workers of this Dask scheduler");
+  Switch clusterWorker = measuring.make<Switch>(
+      "cluster-worker", "", "Run for a Dask worker", cl::Hidden);
   Text schedules = measuring.make<Text>(
       "schedule", "text", "Only build, check and time these #tw.schedules");
   Text exportPath = measuring.make<Text>(
@@ -121,7 +126,8 @@ static llvm::Expected<Action> getAction(const Flags &flags) {
         Entry(&flags.exportPath, Action::Export),
         Entry(&flags.importPath, Action::Import),
         Entry(&flags.list, Action::List), Entry(&flags.merge, Action::Merge),
-        Entry(&flags.prune, Action::Prune)}) {
+        Entry(&flags.prune, Action::Prune),
+        Entry(&flags.clusterWorker, Action::ClusterWorker)}) {
     if (flag->getNumOccurrences() == 0)
       continue;
     if (given)
@@ -131,7 +137,7 @@ static llvm::Expected<Action> getAction(const Flags &flags) {
     action = meaning;
   }
   bool takesPaths = action != Action::List && action != Action::Prune &&
-                    action != Action::Import;
+                    action != Action::Import && action != Action::ClusterWorker;
   if (takesPaths && flags.paths.empty())
     return refuse("no path is given; see --help");
   if (!takesPaths && !flags.paths.empty())
@@ -140,6 +146,8 @@ static llvm::Expected<Action> getAction(const Flags &flags) {
     return refuse("--" + given->ArgStr + " needs a database");
   if (given && (!flags.json.empty() || !flags.report.empty()))
     return refuse("--" + given->ArgStr + " writes no --json or --report");
+  if (given && !flags.cluster.empty())
+    return refuse("--" + given->ArgStr + " does not use a --cluster");
   return action;
 }
 
@@ -190,6 +198,7 @@ static llvm::Error fillJob(const Flags &flags, TuneJob &job) {
   job.databasePath = flags.database;
   job.useDatabase = !flags.noDatabase;
   job.retune = flags.retune;
+  job.clusterAddress = flags.cluster;
   if (llvm::Error error = parseSearchKind(flags.tuner).moveInto(job.tuner))
     return error;
   return fillEvaluator(flags, job.evaluator);

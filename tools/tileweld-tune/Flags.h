@@ -19,7 +19,8 @@ enum class Action : uint8_t {
   Import,
   List,
   Merge,
-  Prune
+  Prune,
+  ClusterWorker
 };
 
 struct Command {

@@ -160,6 +160,9 @@ int run(const Command &command) {
     return finish(importResults(command.job, command.bundlePath, llvm::outs()));
   case Action::Prune:
     return finish(pruneDatabase(database));
+  case Action::ClusterWorker:
+    runClusterWorker();
+    return 0;
   default:
     return runOnKernels(command);
   }

@@ -32,21 +32,28 @@ struct EvaluatorOptions {
   std::string kernelPath;
 };
 
-/// Each build is a `tileweld-compile` process, and the candidates run in one
-/// `tileweld-run` process, which is replaced after a failure. So nothing that a
-/// candidate does can harm the caller.
-class LocalEvaluator : public CandidateEvaluator {
+/// An evaluator that really runs the kernel.
+class KernelEvaluator : public CandidateEvaluator {
 public:
-  /// Runs the reference interpreter on the fused kernel in `module`.
-  static llvm::Expected<std::unique_ptr<LocalEvaluator>>
-  create(mlir::ModuleOp module, const EvaluatorOptions &options);
-
   /// The time of a loop that only reads and writes as many bytes as the kernel.
   /// A candidate must have been sampled.
   virtual llvm::Expected<double> measureStream() = 0;
   /// How far a sampled candidate's results are from the reference's, as
   /// `Comparison::maxError` has it.
   virtual double getError(const Schedules &candidate) const = 0;
+};
+
+/// Each build is a `tileweld-compile` process, and the candidates run in one
+/// `tileweld-run` process, which is replaced after a failure. So nothing that a
+/// candidate does can harm the caller.
+class LocalEvaluator : public KernelEvaluator {
+public:
+  /// Runs the reference interpreter on the fused kernel in `module`.
+  static llvm::Expected<std::unique_ptr<LocalEvaluator>>
+  create(mlir::ModuleOp module, const EvaluatorOptions &options);
+
+  /// Lets the other tuners of this host go on until the next call.
+  virtual void rest() = 0;
 };
 
 /// Registers `tw-tune`, with this evaluator.

@@ -36,6 +36,8 @@ struct TuneJob {
   std::string databasePath;
   bool useDatabase = true;
   bool retune = false;
+  /// The Dask scheduler whose workers build and time; empty for this host.
+  std::string clusterAddress;
 };
 
 enum class KernelStatus : uint8_t {
@@ -93,6 +95,7 @@ struct ModelLatency {
   double measuredShare = 0;
 };
 
+/// May be called from several threads, but from one at a time.
 class TuneListener {
 public:
   virtual ~TuneListener() = default;
@@ -121,6 +124,10 @@ llvm::Error printSpace(const TuneJob &job, llvm::StringRef path,
 /// it fails, the error is a `CandidateError`.
 llvm::Error tryCandidate(const TuneJob &job, llvm::StringRef path,
                          llvm::StringRef schedules, llvm::raw_ostream &os);
+
+/// The main loop of `tileweld-tune --cluster-worker`, which only a Dask worker
+/// starts. It answers each line of standard input with one line.
+void runClusterWorker();
 
 } // namespace tileweld
 

@@ -3,7 +3,7 @@
 #ifndef TILEWELD_DRIVER_TUNE_BUDGET_H
 #define TILEWELD_DRIVER_TUNE_BUDGET_H
 
-#include "Subprocess.h"
+#include "tileweld/Driver/Subprocess.h"
 
 #include <cmath>
 #include <optional>

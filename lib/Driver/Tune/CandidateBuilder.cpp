@@ -1,7 +1,6 @@
 #include "CandidateBuilder.h"
 
-#include "Subprocess.h"
-
+#include "tileweld/Driver/Subprocess.h"
 #include "tileweld/Tuning/TuningProblem.h"
 
 #include "llvm/ADT/SmallString.h"
@@ -141,6 +140,40 @@ llvm::Error CandidateBuilder::compile(Build &build) const {
   return llvm::Error::success();
 }
 
+static std::string quoteForShell(llvm::StringRef word) {
+  if (!word.empty() && llvm::all_of(word, [](char c) {
+        return llvm::isAlnum(c) || llvm::StringRef("_-+=.,/").contains(c);
+      }))
+    return word.str();
+  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
+}
+
+std::string CandidateBuilder::getCommand(const Schedules &candidate) const {
+  if (options.kernelPath.empty())
+    return "";
+  std::vector<std::string> words = {
+      "tileweld-tune",
+      (options.kernelPath.starts_with('-') ? "./" : "") + options.kernelPath,
+      "--target=" + options.compile.target,
+      "--threads=" + llvm::utostr(target.threads)};
+  if (options.compile.fastMath)
+    words.emplace_back("--fast-math");
+  for (const std::string &name : options.compile.constants)
+    words.push_back("--constant=" + name);
+  if (!options.dims.empty())
+    words.push_back(
+        llvm::formatv("--dims={0:$[,]}", llvm::iterator_range(options.dims)));
+  for (const auto &[name, path] : options.inputFiles)
+    words.push_back(llvm::formatv("--input={0}={1}", name, path));
+  words.insert(words.end(), {"--schedule", llvm::join(candidate, " ")});
+  return llvm::join(llvm::map_range(words, quoteForShell), " ");
+}
+
+std::string getLibraryName(const Schedules &candidate) {
+  return llvm::formatv("k{0:x-16}.so",
+                       llvm::xxh3_64bits(llvm::join(candidate, " ")));
+}
+
 llvm::Error CandidateBuilder::build(llvm::ArrayRef<Schedules> candidates) {
   if (folder.empty())
     if (llvm::Error error = createFolder())
@@ -151,9 +184,7 @@ llvm::Error CandidateBuilder::build(llvm::ArrayRef<Schedules> candidates) {
     if (!isNew)
       continue;
     Build &build = entry->second;
-    build.libraryPath =
-        llvm::formatv("{0}/k{1:x-16}.so", folder,
-                      llvm::xxh3_64bits(llvm::join(candidate, " ")));
+    build.libraryPath = folder + "/" + getLibraryName(candidate);
     if (fs::exists(build.libraryPath))
       continue;
     if (llvm::Error error = writeSource(candidate, build))

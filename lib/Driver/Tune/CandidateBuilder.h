@@ -19,6 +19,9 @@ struct Build {
   std::optional<double> error;
 };
 
+/// The candidate's file in a `libraryFolder`.
+std::string getLibraryName(const Schedules &candidate);
+
 class CandidateBuilder {
 public:
   CandidateBuilder(mlir::ModuleOp module, const EvaluatorOptions &options,
@@ -30,6 +33,8 @@ public:
 
   /// Builds those that it has not met yet.
   llvm::Error build(llvm::ArrayRef<Schedules> candidates);
+  /// A shell command that tries the candidate again, if the kernel has a file.
+  std::string getCommand(const Schedules &candidate) const;
 
   std::map<Schedules, Build> builds;
 

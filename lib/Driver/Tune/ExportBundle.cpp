@@ -4,8 +4,8 @@
 
 #include "CandidateBuilder.h"
 #include "LoadedKernel.h"
-#include "Subprocess.h"
 
+#include "tileweld/Driver/Subprocess.h"
 #include "tileweld/Reference/ReferenceCase.h"
 #include "tileweld/Runtime/BundleFormat.h"
 #include "tileweld/Runtime/Digest.h"

@@ -1,5 +1,7 @@
 #include "LoadedKernel.h"
 
+#include "../Cluster/Cluster.h"
+
 #include "tileweld/Driver/Diagnostics.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -86,16 +88,18 @@ llvm::Expected<TuningProblem> LoadedKernel::createProblem() {
   return std::move(*problem);
 }
 
-llvm::Expected<std::unique_ptr<LocalEvaluator>>
-LoadedKernel::createEvaluator() {
+llvm::Expected<std::unique_ptr<KernelEvaluator>>
+LoadedKernel::createEvaluator(Cluster *cluster) {
   EvaluatorOptions options = job.evaluator;
   options.kernelPath = path;
   if (llvm::Error error = getDims().moveInto(options.dims))
     return error;
+  if (cluster)
+    return createClusterEvaluator(*cluster, *module, std::move(options));
   auto evaluator = LocalEvaluator::create(*module, options);
   if (!evaluator)
     return explain(evaluator.takeError());
-  return evaluator;
+  return std::move(*evaluator);
 }
 
 } // namespace tileweld

@@ -10,6 +10,8 @@
 
 namespace tileweld {
 
+class Cluster;
+
 class LoadedKernel {
 public:
   static llvm::Expected<std::unique_ptr<LoadedKernel>>
@@ -20,7 +22,9 @@ public:
   llvm::Expected<RecordKey> getKey() const;
   llvm::Expected<double> estimateSeconds();
   llvm::Expected<TuningProblem> createProblem();
-  llvm::Expected<std::unique_ptr<LocalEvaluator>> createEvaluator();
+  /// A local one unless there is a `cluster`.
+  llvm::Expected<std::unique_ptr<KernelEvaluator>>
+  createEvaluator(Cluster *cluster = nullptr);
 
   /// The errors that have been diagnosed, then `error`, each naming the file.
   llvm::Error explain(llvm::Error error = llvm::Error::success());

@@ -3,17 +3,16 @@
 #include "tileweld/Driver/LocalEvaluator.h"
 
 #include "CandidateBuilder.h"
-#include "HostLock.h"
-#include "Subprocess.h"
 #include "TestData.h"
 
 #include "tileweld/Dialect/TW/Model.h"
+#include "tileweld/Driver/HostLock.h"
 #include "tileweld/Driver/ProcessState.h"
+#include "tileweld/Driver/Subprocess.h"
 #include "tileweld/Tuning/Passes.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassRegistry.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -52,13 +51,13 @@ public:
   double getError(const Schedules &candidate) const override {
     return builder.builds.at(candidate).error.value_or(INFINITY);
   }
+  void rest() override { lock.release(); }
 
 private:
   llvm::Expected<double> ask(Object request, double timeoutSeconds);
   llvm::Error startWorker();
   void warnIfCrowded();
   llvm::Expected<double> checkAndTime(Build &build, double seconds);
-  std::string getCommand(const Schedules &candidate) const;
 
   EvaluatorOptions options;
   TargetDescription target;
@@ -181,35 +180,6 @@ llvm::Expected<double> Evaluator::checkAndTime(Build &build, double seconds) {
              2 * options.runTimeoutSeconds + seconds);
 }
 
-static std::string quoteForShell(llvm::StringRef word) {
-  if (!word.empty() && llvm::all_of(word, [](char c) {
-        return llvm::isAlnum(c) || llvm::StringRef("_-+=.,/").contains(c);
-      }))
-    return word.str();
-  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
-}
-
-std::string Evaluator::getCommand(const Schedules &candidate) const {
-  if (options.kernelPath.empty())
-    return "";
-  std::vector<std::string> words = {
-      "tileweld-tune",
-      (options.kernelPath.starts_with('-') ? "./" : "") + options.kernelPath,
-      "--target=" + options.compile.target,
-      "--threads=" + llvm::utostr(target.threads)};
-  if (options.compile.fastMath)
-    words.emplace_back("--fast-math");
-  for (const std::string &name : options.compile.constants)
-    words.push_back("--constant=" + name);
-  if (!options.dims.empty())
-    words.push_back(
-        llvm::formatv("--dims={0:$[,]}", llvm::iterator_range(options.dims)));
-  for (const auto &[name, path] : options.inputFiles)
-    words.push_back(llvm::formatv("--input={0}={1}", name, path));
-  words.insert(words.end(), {"--schedule", llvm::join(candidate, " ")});
-  return llvm::join(llvm::map_range(words, quoteForShell), " ");
-}
-
 llvm::Expected<double> Evaluator::sample(const Schedules &candidate,
                                          double seconds) {
   if (!builder.builds.contains(candidate))
@@ -226,7 +196,7 @@ llvm::Expected<double> Evaluator::sample(const Schedules &candidate,
     if (llvm::Error error = catchFailure(time.takeError(), failure))
       return error;
   }
-  failure->command = getCommand(candidate);
+  failure->command = builder.getCommand(candidate);
   return llvm::make_error<CandidateError>(*failure);
 }
 

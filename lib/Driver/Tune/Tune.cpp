@@ -1,5 +1,6 @@
 #include "tileweld/Driver/Tune.h"
 
+#include "../Cluster/Cluster.h"
 #include "Budget.h"
 #include "HintSource.h"
 #include "Journal.h"
@@ -10,6 +11,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/thread.h"
 
 #include <array>
 #include <climits>
@@ -19,6 +21,12 @@ namespace tileweld {
 namespace {
 
 constexpr unsigned kPatience = 24;
+/// While one kernel of a host is timed, the other's candidates are built.
+constexpr unsigned kLanesPerHost = 2;
+/// Passes recurse along chains of ops. Only the pages that are used cost.
+constexpr unsigned kStackBytes = 512 << 20;
+
+using Lock = std::unique_lock<std::mutex>;
 
 /// One distinct kernel, and the files that hold it.
 struct Task {
@@ -47,12 +55,16 @@ private:
   void fail(KernelOutcome &outcome, llvm::Error error);
   bool recallFinished(const Task &task);
   void reportProgress(const KernelOutcome &outcome, unsigned maxTrials);
-  SearchOptions getSearchOptions(const RecordKey &key, KernelOutcome &outcome);
+  SearchOptions getSearchOptions(const RecordKey &key, KernelOutcome &outcome,
+                                 Budget &share);
   llvm::Expected<TuningProblem> setUp(LoadedKernel &kernel, const Task &task);
-  llvm::Error tuneTask(const Task &task);
+  /// Releases `lock` while it searches.
+  llvm::Error tuneTask(const Task &task, Budget share, Lock &lock);
   llvm::Error store(const Task &task, const TuningProblem &problem,
                     const TuningResult &result);
   void publish(const Task &task);
+  llvm::Error runLane();
+  llvm::Error runOnCluster();
 
   const TuneJob &job;
   TuneListener &listener;
@@ -61,7 +73,13 @@ private:
   HintSource hints;
   std::vector<Task> tasks;
   llvm::StringMap<size_t> taskByIdentity;
+  size_t tasksBegun = 0;
   size_t tasksDone = 0;
+  double weightLeft = 0;
+  /// How many kernels are tuned at once. They share all of the above.
+  size_t numLanes = 1;
+  std::mutex mutex;
+  std::unique_ptr<Cluster> cluster;
 };
 
 } // namespace
@@ -140,7 +158,7 @@ void Session::reportProgress(const KernelOutcome &outcome, unsigned maxTrials) {
 }
 
 SearchOptions Session::getSearchOptions(const RecordKey &key,
-                                        KernelOutcome &outcome) {
+                                        KernelOutcome &outcome, Budget &share) {
   SearchOptions options;
   options.kind = job.tuner;
   options.seed = job.seed;
@@ -150,12 +168,15 @@ SearchOptions Session::getSearchOptions(const RecordKey &key,
   if (!job.trials && !isExhaustive && job.seconds)
     options.patience = kPatience;
   options.onTrial = [this, &key, &outcome](const Trial &trial) {
+    Lock lock(mutex);
     outcome.trials.push_back(trial);
     return journal.add(key, trial);
   };
-  options.shouldGoOn = [this, &outcome, most = options.trials](unsigned done) {
+  options.shouldGoOn = [this, &outcome, &share,
+                        most = options.trials](unsigned done) {
+    Lock lock(mutex);
     reportProgress(outcome, most);
-    return budget.allowsBatch(done);
+    return share.allowsBatch(done);
   };
   return options;
 }
@@ -190,7 +211,7 @@ static llvm::Error blameDefault(llvm::Error error) {
   });
 }
 
-llvm::Error Session::tuneTask(const Task &task) {
+llvm::Error Session::tuneTask(const Task &task, Budget share, Lock &lock) {
   KernelOutcome &outcome = *task.outcomes.front();
   auto kernel = LoadedKernel::load(job, outcome.path);
   if (!kernel)
@@ -198,12 +219,14 @@ llvm::Error Session::tuneTask(const Task &task) {
   llvm::Expected<TuningProblem> problem = setUp(**kernel, task);
   if (!problem)
     return problem.takeError();
-  SearchOptions options = getSearchOptions(task.key, outcome);
+  SearchOptions options = getSearchOptions(task.key, outcome, share);
   reportProgress(outcome, options.trials);
-  auto evaluator = (*kernel)->createEvaluator();
+  auto evaluator = (*kernel)->createEvaluator(cluster.get());
   if (!evaluator)
     return evaluator.takeError();
+  lock.unlock();
   llvm::Expected<TuningResult> result = tune(*problem, **evaluator, options);
+  lock.lock();
   if (!result)
     return journal.isBroken()
                ? result.takeError()
@@ -216,7 +239,9 @@ llvm::Error Session::tuneTask(const Task &task) {
       result->trials < kMinUsefulTrials)
     return llvm::Error::success();
 
+  lock.unlock();
   llvm::Expected<double> stream = (*evaluator)->measureStream();
+  lock.lock();
   if (!stream)
     return (*kernel)->explain(stream.takeError());
   outcome.error = (*evaluator)->getError(getSchedules(result->choices));
@@ -257,6 +282,53 @@ void Session::publish(const Task &task) {
     listener.onOutcome(*outcome);
 }
 
+llvm::Error Session::runLane() {
+  Lock lock(mutex);
+  for (; tasksBegun < tasks.size() && !journal.isBroken(); ++tasksDone) {
+    const Task &task = tasks[tasksBegun++];
+    double weight = task.getWeight() * static_cast<double>(numLanes);
+    Budget share = budget;
+    share.beginKernel(weight / std::max(weightLeft, weight));
+    weightLeft -= task.getWeight();
+    if (llvm::Error error = journal.refresh())
+      return error;
+    if (recallFinished(task))
+      continue;
+    llvm::Error error =
+        budget.isSpent() ? llvm::Error::success() : tuneTask(task, share, lock);
+    if (journal.isBroken())
+      return error;
+    if (error)
+      fail(*task.outcomes.front(), std::move(error));
+    publish(task);
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error Session::runOnCluster() {
+  auto warn = [this](llvm::StringRef warning) {
+    Lock lock(mutex);
+    listener.onDiagnostic(job.clusterAddress + ": warning: " + warning.str() +
+                          "\n");
+  };
+  if (llvm::Error error =
+          Cluster::connect(job.clusterAddress, job.evaluator.compile, warn)
+              .moveInto(cluster))
+    return error;
+  numLanes =
+      std::min<size_t>(kLanesPerHost * cluster->getNumHosts(), tasks.size());
+  std::vector<std::string> errors(numLanes);
+  std::vector<llvm::thread> lanes;
+  for (std::string &error : errors)
+    lanes.emplace_back(std::optional(kStackBytes),
+                       [&] { error = llvm::toString(runLane()); });
+  for (llvm::thread &lane : lanes)
+    lane.join();
+  llvm::erase(errors, "");
+  return errors.empty() ? llvm::Error::success()
+                        : llvm::createStringError(errors.front());
+}
+
 llvm::Error Session::run(llvm::MutableArrayRef<KernelOutcome> outcomes) {
   const CompileOptions &compile = job.evaluator.compile;
   if (auto target = TargetDescription::lookup(compile.target, compile.threads);
@@ -281,27 +353,10 @@ llvm::Error Session::run(llvm::MutableArrayRef<KernelOutcome> outcomes) {
     llvm::stable_sort(tasks, [](const Task &a, const Task &b) {
       return a.getWeight() > b.getWeight();
     });
-  double weightLeft = 0;
   for (const Task &task : tasks)
     weightLeft += task.getWeight();
-  for (; tasksDone < tasks.size(); ++tasksDone) {
-    const Task &task = tasks[tasksDone];
-    budget.beginKernel(task.getWeight() /
-                       std::max(weightLeft, task.getWeight()));
-    weightLeft -= task.getWeight();
-    if (llvm::Error error = journal.refresh())
-      return error;
-    if (recallFinished(task))
-      continue;
-    llvm::Error error =
-        budget.isSpent() ? llvm::Error::success() : tuneTask(task);
-    if (journal.isBroken())
-      return error;
-    if (error)
-      fail(*task.outcomes.front(), std::move(error));
-    publish(task);
-  }
-  return llvm::Error::success();
+  return job.clusterAddress.empty() || tasks.empty() ? runLane()
+                                                     : runOnCluster();
 }
 
 llvm::Error tuneKernels(const TuneJob &job, TuneListener &listener,

@@ -1,6 +1,6 @@
-#include "HostLock.h"
+#include "tileweld/Driver/HostLock.h"
 
-#include "Subprocess.h"
+#include "tileweld/Driver/Subprocess.h"
 
 #include "tileweld/Driver/ProcessState.h"
 
@@ -47,6 +47,12 @@ HostLock::~HostLock() {
 
 void HostLock::beginWork() { change(LOCK_SH); }
 void HostLock::beginTiming() { change(LOCK_EX); }
+
+void HostLock::release() {
+  ::flock(file, LOCK_UN);
+  mode = 0;
+  hasGivenUp = false;
+}
 
 void HostLock::change(int wanted) {
   if (std::exchange(mode, wanted) == wanted || hasGivenUp)

@@ -1,7 +1,7 @@
 // A child process that can be talked to, waited for with a limit, and killed.
 
-#ifndef TILEWELD_DRIVER_TUNE_SUBPROCESS_H
-#define TILEWELD_DRIVER_TUNE_SUBPROCESS_H
+#ifndef TILEWELD_DRIVER_SUBPROCESS_H
+#define TILEWELD_DRIVER_SUBPROCESS_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
@@ -35,8 +35,9 @@ public:
   Subprocess &operator=(const Subprocess &) = delete;
   ~Subprocess();
 
-  /// If the child is gone, the next read says so.
-  void writeLine(llvm::StringRef line) const;
+  /// If the child is gone or does not read in time, the next read says so.
+  void writeLine(llvm::StringRef line,
+                 Deadline deadline = Deadline::max()) const;
   enum class Read : uint8_t { Line, End, Timeout };
   Read readLine(std::string &line, Deadline deadline);
 
@@ -56,4 +57,4 @@ private:
 
 } // namespace tileweld
 
-#endif // TILEWELD_DRIVER_TUNE_SUBPROCESS_H
+#endif // TILEWELD_DRIVER_SUBPROCESS_H

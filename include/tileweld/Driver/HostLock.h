@@ -1,7 +1,7 @@
 // Keeps the tuners of one host from building while another is timing.
 
-#ifndef TILEWELD_DRIVER_TUNE_HOSTLOCK_H
-#define TILEWELD_DRIVER_TUNE_HOSTLOCK_H
+#ifndef TILEWELD_DRIVER_HOSTLOCK_H
+#define TILEWELD_DRIVER_HOSTLOCK_H
 
 namespace tileweld {
 
@@ -17,6 +17,7 @@ public:
 
   void beginWork();
   void beginTiming();
+  void release();
 
 private:
   void change(int wanted);
@@ -30,4 +31,4 @@ private:
 
 } // namespace tileweld
 
-#endif // TILEWELD_DRIVER_TUNE_HOSTLOCK_H
+#endif // TILEWELD_DRIVER_HOSTLOCK_H

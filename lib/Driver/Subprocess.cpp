@@ -1,4 +1,4 @@
-#include "Subprocess.h"
+#include "tileweld/Driver/Subprocess.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/Errno.h"
@@ -71,30 +71,38 @@ Subprocess::~Subprocess() {
   ::close(socket);
 }
 
-void Subprocess::writeLine(llvm::StringRef line) const {
+/// Looks once more even when late: this process may have been stopped.
+static bool waitFor(int socket, short event, Deadline deadline) {
+  while (true) {
+    double left = (deadline - fromNow(0)).count();
+    pollfd waiting{socket, event, 0};
+    if (::poll(&waiting, 1,
+               static_cast<int>(std::clamp(left * 1e3 + 1, 0.0, 1e6))) > 0)
+      return true;
+    if (left <= 0)
+      return false;
+  }
+}
+
+void Subprocess::writeLine(llvm::StringRef line, Deadline deadline) const {
   std::string text = line.str() + "\n";
   for (llvm::StringRef rest = text; !rest.empty();) {
-    ssize_t count = llvm::sys::RetryAfterSignal(-1, ::send, socket, rest.data(),
-                                                rest.size(), MSG_NOSIGNAL);
-    if (count < 0)
+    ssize_t count =
+        ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count >= 0)
+      rest = rest.drop_front(count);
+    else if (errno != EAGAIN || !waitFor(socket, POLLOUT, deadline))
       return;
-    rest = rest.drop_front(count);
   }
 }
 
 Subprocess::Read Subprocess::readLine(std::string &line, Deadline deadline) {
-  while (unread.find('\n') == std::string::npos) {
+  for (size_t searched = 0; unread.find('\n', searched) == std::string::npos;) {
     if (hasEnded)
       return Read::End;
-    double left = (deadline - fromNow(0)).count();
-    pollfd waiting{socket, POLLIN, 0};
-    // Looks once more even when late: this process may have been stopped.
-    int ready = ::poll(&waiting, 1,
-                       static_cast<int>(std::clamp(left * 1e3 + 1, 0.0, 1e6)));
-    if (ready <= 0 && left <= 0)
+    if (!waitFor(socket, POLLIN, deadline))
       return Read::Timeout;
-    if (ready <= 0)
-      continue;
+    searched = unread.size();
     std::array<char, 4096> chunk{};
     ssize_t count = ::read(socket, chunk.data(), chunk.size());
     hasEnded = count <= 0;
