@@ -18,6 +18,7 @@ USES = {
     "Target": ["Runtime", "mlir", "llvm", "lld"],
     "Tuning": ["Schedule"],
     "Driver": ["Conversion", "Import", "Reference", "Target", "Transforms", "Tuning"],
+    "Server": ["Driver"],
 }
 INCLUDE = re.compile(
     r'^\s*#?\s*include\s*["<](?:tileweld/(\w+)|(mlir|llvm|lld)(?:-c)?|(\.\.))/',

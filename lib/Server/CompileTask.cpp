@@ -1,0 +1,98 @@
+// Compile jobs and AKG's kernels, up to the contents of their files.
+
+#include "KernelMeta.h"
+#include "Workbench.h"
+
+#include "tileweld/Driver/HostLock.h"
+#include "tileweld/Tuning/Lookup.h"
+#include "tileweld/Tuning/TuningProblem.h"
+
+using namespace mlir;
+
+namespace tileweld::server {
+
+static LogicalResult tuneIfAsked(Workbench &bench) {
+  if (bench.task.tuner.empty())
+    return success();
+  llvm::Error declined = tuneTask(bench);
+  if (!declined)
+    return success();
+  bench.outcome.log(bench.task.mustTune ? Level::Error : Level::Warning,
+                    "the kernel is not tuned: " +
+                        llvm::toString(std::move(declined)));
+  return failure(bench.task.mustTune);
+}
+
+static LogicalResult useTunedSchedules(Workbench &bench, ModuleOp module,
+                                       const TargetDescription &target) {
+  const ServerOptions &options = bench.task.options;
+  LookupResult found;
+  if (options.useDatabase &&
+      failed(bench.check(applyTunedSchedules(getKernel(module),
+                                             Database(options.databasePath),
+                                             target, options.fastMath)
+                             .moveInto(found))))
+    return failure();
+  if (!found.origin.empty())
+    bench.outcome.log(Level::Info, "schedules: " + found.origin);
+  return success();
+}
+
+/// A contraction's best schedule may take more shared memory than AKG's
+/// convention allows.
+static FailureOr<Artifacts> buildForAkgOnGPU(ModuleOp module,
+                                             const TargetDescription &target,
+                                             const CompileOptions &options) {
+  {
+    ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
+    OwningOpRef<ModuleOp> copy = module.clone();
+    if (FailureOr<Artifacts> built = buildKernel(*copy, options);
+        succeeded(built))
+      return built;
+  }
+  for (FusionOp fusion : getFusions(module)) {
+    auto space = ScheduleSpace::create(fusion, target);
+    if (failed(space))
+      return failure();
+    if (ScheduleAttr lean =
+            getSchedule(**space, {{"stages", 2}, {"depth", 16}}))
+      fusion.setScheduleAttr(lean);
+  }
+  return buildKernel(module, options);
+}
+
+LogicalResult compileTask(Workbench &bench) {
+  const Task &task = bench.task;
+  CompileOptions options = bench.getCompileOptions();
+  TargetDescription target;
+  OwningOpRef<ModuleOp> module = bench.import(task.kernel);
+  if (!module || failed(bench.check(
+                     TargetDescription::lookup(options.target, options.threads)
+                         .moveInto(target))))
+    return failure();
+  bool isForAkg = task.action == Action::CompileForAkg;
+  std::string name = isForAkg ? getKernel(*module).getName().str() : task.name;
+  if (failed(bench.check(checkKernelName(name))) || failed(tuneIfAsked(bench)))
+    return failure();
+
+  std::optional<HostLock> lock;
+  if (task.yieldsToTiming)
+    lock.emplace().beginWork();
+  if (failed(prepareKernel(*module, options)) ||
+      failed(useTunedSchedules(bench, *module, target)))
+    return failure();
+  if (isForAkg)
+    options.akgEntry = getAkgEntry(name, target.isGPU());
+  FailureOr<Artifacts> artifacts =
+      isForAkg && target.isGPU() ? buildForAkgOnGPU(*module, target, options)
+                                 : buildKernel(*module, options);
+  if (failed(artifacts))
+    return failure();
+  bench.outcome.files =
+      isForAkg ? getAkgFiles(name, *artifacts) : getJobFiles(name, *artifacts);
+  if (!artifacts->manifest.symbols.empty())
+    bench.outcome.result = artifacts->manifest.toJson();
+  return success();
+}
+
+} // namespace tileweld::server

@@ -1,0 +1,56 @@
+#include "FileStore.h"
+
+#include "KernelMeta.h"
+
+#include "tileweld/Runtime/Files.h"
+
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <unistd.h>
+
+namespace fs = std::filesystem;
+
+namespace tileweld::server {
+
+llvm::Error FileStore::write(const fs::path &folder, llvm::ArrayRef<File> files,
+                             bool isTemporary) {
+  if (files.empty())
+    return llvm::Error::success();
+  std::scoped_lock lock(mutex);
+  std::error_code error;
+  if (fs::create_directories(folder, error) && isTemporary)
+    folders.insert(folder);
+  if (error)
+    return llvm::createStringError("cannot make '" + folder.string() +
+                                   "': " + error.message());
+  std::vector<fs::path> paths;
+  for (const File &file : files)
+    paths.push_back(folder / file.name);
+  Status written = replaceFiles(paths, [&](size_t index, const fs::path &path) {
+    return writeFile(path, {files[index].bytes});
+  });
+  if (!written)
+    return llvm::createStringError(written.fault().message);
+  for (auto [path, file] : llvm::zip_equal(paths, files))
+    if (isTemporary)
+      digests[path] = getSha256(file.bytes);
+    else
+      digests.erase(path);
+  return llvm::Error::success();
+}
+
+void FileStore::removeTemporaries() {
+  std::scoped_lock lock(mutex);
+  for (const auto &[path, digest] : std::exchange(digests, {})) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(fs::symlink_status(path, ignored)))
+      continue;
+    auto file = llvm::MemoryBuffer::getFile(path.string());
+    if (file && getSha256((*file)->getBuffer()) == digest)
+      fs::remove(path, ignored);
+  }
+  for (const fs::path &folder : std::exchange(folders, {}))
+    ::rmdir(folder.c_str());
+}
+
+} // namespace tileweld::server
