@@ -25,6 +25,7 @@ test: test-packages
 
 test-full: test-packages wheel
 	@cmake/install-python-packages.sh python/requirements-slow-tests.txt
+	@cmake/install-python-packages.sh python/requirements-mindspore.txt .venv-mindspore
 	@cmake/install-packages.sh slow-tests
 	cmake --build build --target check-tileweld-full
 	cmake --preset sanitize --log-level=WARNING
