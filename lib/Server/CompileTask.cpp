@@ -33,8 +33,9 @@ static LogicalResult useTunedSchedules(Workbench &bench, ModuleOp module,
                                              target, options.fastMath)
                              .moveInto(found))))
     return failure();
-  if (!found.origin.empty())
-    bench.outcome.log(Level::Info, "schedules: " + found.origin);
+  for (FusionOp fusion : getFusions(module))
+    if (std::string origin = found.origins.lookup(fusion); !origin.empty())
+      bench.outcome.log(Level::Info, "schedule: " + origin);
   return success();
 }
 

@@ -35,7 +35,7 @@ def test_mode_selection():
         tune(server, product("genetic", 3), "RL,GA")
         reply = tune(server, add_relu("policy", [13]), "RL,GA")
         assert "by the rl tuner" in messages(reply, level=1) and "from ./tuning.jsonl" in messages(reply, level=1)
-        assert "schedules: tuned" in messages(server.run("Compile", add_relu("again", [13])), level=1)
+        assert "schedule: tuned" in messages(server.run("Compile", add_relu("again", [13])), level=1)
         assert "already tuned" in messages(tune(server, add_relu("again", [13]), "RL"))
 
         names = ["net/offline", "net/no_ga_list"]
@@ -81,7 +81,7 @@ def test_offline_dumps_are_tuned_as_they_are():
         assert json.loads((server.folder / "dump/good.json").read_text()) == add_relu("good")
         command = ["tileweld-tune", "dump", "--db=tuning.jsonl", "--trials=1", "--threads=1"]
         subprocess.run(command, cwd=server.folder, env=server.variables, check=True)
-        assert "schedules: tuned" in messages(server.run("FusionOpCompile", add_relu("good")), level=1)
+        assert "schedule: tuned" in messages(server.run("FusionOpCompile", add_relu("good")), level=1)
 
 
 run_tests(globals())
