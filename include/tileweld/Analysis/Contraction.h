@@ -7,6 +7,13 @@
 
 namespace tileweld {
 
+/// The most terms in a run, which is added up in registers, and the most runs
+/// whose totals are added up in the same type. An `f32` addition errs by 2^-25
+/// of the total on average, so both levels together lose less than 1e-5, even
+/// on tensor cores, which round toward zero.
+constexpr int64_t kMaxRunTerms = 256;
+constexpr int64_t kMaxNarrowRuns = 64;
+
 /// One side of the product, before it is broadcast along the other's loops. It
 /// may be any value of the nest: a convolution's is a view of sliding windows.
 struct Factor {

@@ -15,11 +15,6 @@ constexpr int64_t kFragmentSide = 16;
 /// How a warp's threads lie across the results of its tensor cores.
 constexpr int64_t kWarpThreadRows = 8;
 constexpr int64_t kWarpThreadColumns = 4;
-/// The most terms in a run, which is added up in `f32`, and the most runs that
-/// are then added up in `f32`. Together they lose less than 1e-5, even though
-/// tensor cores round toward zero.
-constexpr int64_t kMaxRunTerms = 256;
-constexpr int64_t kMaxNarrowRuns = 64;
 
 /// `Contraction::match`, but the result is always contiguous along the columns
 /// if along either, so that a block's stores coalesce.

@@ -11,11 +11,6 @@ namespace tileweld {
 
 /// The most stack that a task may use for packed factors and sums.
 constexpr int64_t kMaxPackedBytes = 1 << 20;
-/// The most terms that are added up in registers. Each addition errs by 2^-25
-/// of the total on average, so this and the second level stay within 1e-5.
-constexpr int64_t kMaxRunTerms = 256;
-/// The most runs whose totals are added up in their own type.
-constexpr int64_t kMaxNarrowRuns = 64;
 
 /// The micro-kernel's usual width for a matrix of so many columns: the widest
 /// that fits the registers, or a little narrower if that divides the columns.

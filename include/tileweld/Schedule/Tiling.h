@@ -7,6 +7,7 @@
 
 namespace tileweld {
 
+constexpr int64_t kCacheLineBytes = 64;
 /// The most stack that a row program may use for the values that it keeps.
 constexpr int64_t kMaxKeptBytes = 128 << 10;
 /// The most elements in one step.

@@ -14,7 +14,6 @@ using namespace mlir;
 using namespace tileweld;
 using namespace tileweld::cpu;
 
-constexpr int64_t kCacheLineBytes = 64;
 /// Keeps the loop's own instructions from competing with the multiplications.
 constexpr int64_t kUnrolledTerms = 2;
 

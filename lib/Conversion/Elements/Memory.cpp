@@ -2,6 +2,8 @@
 
 #include "Shuffles.h"
 
+#include "tileweld/Schedule/Tiling.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -11,7 +13,6 @@
 using namespace mlir;
 using namespace tileweld;
 
-constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kMinStreamBytes = 16;
 
 namespace {

@@ -16,7 +16,6 @@ constexpr double kOpsPerCycle = 2.5;
 constexpr double kLatencyCycles = 4;
 constexpr double kForkCycles = 4000;
 constexpr double kTaskCycles = 30;
-constexpr double kCacheLineBytes = 64;
 
 namespace {
 
@@ -200,7 +199,9 @@ std::vector<float> cpu::getFeatures(const NestProfile &profile,
       profile.getElements() / geometry.steps / geometry.lanes);
   add(getComputeCycles(profile, tiling, geometry),
       getMemoryCycles(profile, tiling, geometry));
-  size_t withPacking = features.size() + 13;
+  // Zeros stand in for the features that only a packed schedule has.
+  constexpr size_t kPackedFeatures = 13;
+  size_t withPacking = features.size() + kPackedFeatures;
   if (std::optional<PackedTiling> packed = getPacked(tiling)) {
     PackedCycles cycles(profile, *packed);
     add(packed->sizes.getRows(), packed->sizes.getColumns(),
