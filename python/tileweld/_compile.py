@@ -14,7 +14,7 @@ import numpy as np
 from . import _cache, _native
 from ._arrays import allocate
 from ._source import KernelText, Source
-from ._tools import StrPath, find_tool, provide_openmp, run_tool, spell_database, spell_flags
+from ._tools import StrPath, find_tool, prepare_for_forks, provide_openmp, run_tool, spell_database, spell_flags
 
 
 class CompiledKernel(_native.Launcher):
@@ -29,12 +29,15 @@ class CompiledKernel(_native.Launcher):
         self.path = Path(path).absolute()
         self._origin: tuple[KernelText, list[str]] | None = None
         provide_openmp()
+        prepare_for_forks()
         super().__init__(os.fsencode(self.path), allocate)
+        # The file may be gone, or another kernel's, by the time that someone asks.
+        self._manifest_text = self.path.with_suffix(".manifest.json").read_bytes()
 
     @functools.cached_property
     def manifest(self) -> dict[str, Any]:
         """The library's manifest: its arguments, extents, target and schedules."""
-        manifest: dict[str, Any] = json.loads(self.path.with_suffix(".manifest.json").read_bytes())
+        manifest: dict[str, Any] = json.loads(self._manifest_text)
         return manifest
 
     def ir(self, *, fused: bool = False) -> str:
@@ -64,6 +67,9 @@ class CompiledKernel(_native.Launcher):
             raise ValueError("a library that was loaded from a file does not hold its source")
         return self._origin
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,), {"_origin": self._origin}
+
     def __repr__(self) -> str:
         return f"<tileweld.CompiledKernel {self.manifest['name']!r} for {self.manifest['target']['cpu']}>"
 
@@ -73,7 +79,11 @@ class CompiledModel(CompiledKernel):
 
     def __init__(self, path: StrPath) -> None:
         super().__init__(path)
-        self._weights = np.asarray(np.memmap(self.path.with_suffix(".weights"), np.uint8, "r"))
+        weights = self.path.with_suffix(".weights")
+        [needed] = [each["shape"] for each in self.manifest["arguments"] if each["role"] == "input"][-1]
+        if (size := weights.stat().st_size) != needed:
+            raise ValueError(f"{weights}: has {size} bytes, but the library needs {needed}")
+        self._weights = np.asarray(np.memmap(weights, np.uint8, "r"))
 
     def __call__(self, *inputs: Any, out: Any = None, dims: dict[str, int] | None = None) -> Any:
         return super().__call__(*inputs, self._weights, out=out, dims=dims)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, overload
 
@@ -52,6 +53,13 @@ class Kernel:
         if compiled is None:
             compiled = self._compiled[key] = self.compile(*arguments, **keywords)
         return compiled(*arrays, out=out)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, like a function, if it has taken the name of its own."""
+        name = getattr(self._function, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return Kernel, (self._function, self._tuning, self._options)
 
 
 def _describe(value: Any, arrays: list[Any]) -> Hashable:

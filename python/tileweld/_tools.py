@@ -4,6 +4,7 @@ The compiler works in a process of its own, so its LLVM never meets that of PyTo
 and takes over none of Python's signal handlers.
 """
 
+import contextlib
 import ctypes
 import ctypes.util
 import functools
@@ -40,6 +41,18 @@ def provide_openmp() -> dict[str, str]:
         if ctypes.util.find_library("gomp"):
             return {}
     return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(bundled.parent)]))}
+
+
+def _end_openmp_threads() -> None:
+    """A forked child would wait forever for the threads that it has not inherited. The next kernel starts new ones."""
+    pause_softly = 1
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL(_OPENMP, os.RTLD_NOLOAD).omp_pause_resource_all(pause_softly)
+
+
+@functools.cache
+def prepare_for_forks() -> None:
+    os.register_at_fork(before=_end_openmp_threads)
 
 
 def launch() -> None:

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 from . import ops
+from ._graph import dtypes
 from ._graph.compute import tracing
 from ._graph.extent import Size
 from ._graph.graph import Graph
@@ -37,9 +38,16 @@ def is_array_list(value: object) -> bool:
     return isinstance(value, list | tuple) and len(value) > 0 and all(map(is_array, value))
 
 
+def _rank_kind(dtype: str) -> int:
+    return 2 if dtype in dtypes.FLOATS else 1 if dtype in dtypes.INTEGERS else 0
+
+
 def _in_place(function: Callable[[Operand, Operand], Tensor]) -> Callable[["_Argument", Operand], "_Argument"]:
     def apply(self: "_Argument", other: Operand) -> "_Argument":
-        self[...] = function(self, other)
+        result = function(self, other)
+        if _rank_kind(result.dtype) > _rank_kind(self.dtype):
+            raise TypeError(f"cannot update {self} in place with a result of {result.dtype}; use astype and assign")
+        self[...] = result
         return self
 
     return apply
@@ -47,6 +55,9 @@ def _in_place(function: Callable[[Operand, Operand], Tensor]) -> Callable[["_Arg
 
 class _Argument(Tensor):
     """The one kind of tensor that can be assigned to. Values that were taken from it keep what they were."""
+
+    def copy(self) -> Tensor:
+        return Tensor(self.graph, self.node)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
         self.node = ops.assign(self, key, value).node

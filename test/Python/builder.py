@@ -59,6 +59,46 @@ def test_assignment_and_several_results():
         assert_close(actual, wanted)
 
 
+@pytest.mark.parametrize(
+    "same",
+    [
+        lambda x: x.copy(),
+        lambda x: x[:],
+        lambda x: x.T,
+        lambda x: x.astype("int64"),
+        lambda x: x.reshape(3),
+        lambda x: x.sum(()),
+        lambda x: ops.broadcast_to(x, [3]),
+        lambda x: ops.clip(x, None, None),
+        lambda x: ops.concatenate([x]),
+        lambda x: ops.pad(x, [(0, 0)]),
+        lambda x: ops.assign(x * 0, ..., x),
+        ops.floor,
+        ops.ceil,
+        ops.trunc,
+    ],
+)
+def test_an_op_that_changes_nothing_gives_a_value(same):
+    @tileweld.kernel
+    def step(read, written):
+        total, before = same(read), same(written)
+        total += 1
+        written += 5
+        return total, before
+
+    read, written = np.arange(3), np.arange(3)
+    assert np.array([*step(read, written), read, written]).tolist() == [[1, 2, 3], [0, 1, 2], [0, 1, 2], [5, 6, 7]]
+
+
+def test_an_update_does_not_truncate():
+    @tileweld.kernel
+    def halve(x):
+        x *= 0.5
+
+    with pytest.raises(TypeError, match=r"cannot update Tensor\(\(3,\), int64\) in place with a result of float32"):
+        halve(np.arange(3))
+
+
 def test_symbolic_extents():
     @tileweld.kernel
     def pairs(x):

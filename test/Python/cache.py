@@ -2,6 +2,7 @@
 """The cache of compiled kernels."""
 
 import multiprocessing
+import shutil
 
 import numpy as np
 import pytest
@@ -55,6 +56,12 @@ def test_a_damaged_entry_is_rebuilt():
     path = tileweld.compile(unary("Neg")).path
     path.write_bytes(path.read_bytes()[:700])
     assert negate(None) == (-X).tolist()
+
+
+def test_a_kernel_outlives_the_folder(folder):
+    kernel = tileweld.compile(unary("Neg"))
+    shutil.rmtree(folder)
+    assert (kernel(X) == -X).all() and kernel.manifest["name"] == "unary"
 
 
 def test_a_failure_leaves_nothing(folder):

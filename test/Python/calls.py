@@ -1,7 +1,10 @@
 # RUN: %{pytest} %s
 """What a compiled kernel takes, and what it refuses."""
 
+import copy
 import json
+import multiprocessing
+import pickle
 import platform
 import subprocess
 import sys
@@ -195,6 +198,24 @@ def test_threads_have_their_own_workspaces_and_the_gil_is_released():
             getattr(thread, action)()
     sys.setswitchinterval(interval)
     assert not wrong and len(order) == 400 and np.count_nonzero(np.diff(order)) > 1
+
+
+@tileweld.kernel(threads=2)
+def count(x):
+    return tileweld.ops.exp(x).sum()
+
+
+def test_a_forked_child_starts_its_own_threads():
+    x = np.zeros(1 << 20, np.float32)
+    assert count(x) == x.size
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(count, [x]).get(60) == count(x) == x.size
+
+
+def test_kernels_can_be_copied():
+    x = np.zeros(3, np.float32)
+    for kernel, expected in (count, 3), (count.compile(x), 3), (tileweld.kernel(tileweld.ops.sum), 0):
+        assert kernel(x) == copy.deepcopy(kernel)(x) == pickle.loads(pickle.dumps(kernel))(x) == expected
 
 
 def test_the_extension_has_no_llvm():

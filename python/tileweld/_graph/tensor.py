@@ -115,6 +115,10 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({self.shape}, {self.dtype})"
 
+    def copy(self) -> Tensor:
+        """Its present value. An op that changes nothing returns this, since an argument can be assigned to later."""
+        return self
+
     def astype(self, dtype: Any) -> Tensor:
         return ops.astype(self, dtype)
 

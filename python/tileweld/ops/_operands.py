@@ -59,16 +59,16 @@ def astype(x: Tensor, dtype: Any) -> Tensor:
     """Converts. A 16-bit float is rounded even if it has that type, since its arithmetic is done in float32."""
     name = dtypes.resolve(dtype)
     if name == x.dtype and name not in ("float16", "bfloat16"):
-        return x
+        return x.copy()
     return x.graph.emit("cast", [x], x.shape, name, CONVERSION)
 
 
 def convert(x: Tensor, dtype: str) -> Tensor:
-    return x if x.dtype == dtype else astype(x, dtype)
+    return x.copy() if x.dtype == dtype else astype(x, dtype)
 
 
 def as_float(x: Tensor) -> Tensor:
-    return x if x.dtype in dtypes.FLOATS else astype(x, "float32")
+    return x.copy() if x.dtype in dtypes.FLOATS else astype(x, "float32")
 
 
 def reshape(x: Tensor, shape: Sequence[Size] | Size) -> Tensor:
@@ -78,7 +78,9 @@ def reshape(x: Tensor, shape: Sequence[Size] | Size) -> Tensor:
         sizes[sizes.index(-1)] = rest
     if -1 in sizes or product(sizes) != x.size:
         raise ValueError(f"cannot reshape {x.shape} to {tuple(sizes)}")
-    return x if tuple(sizes) == x.shape else x.graph.emit("reshape", [x], as_shape(sizes), x.dtype, CONVERSION)
+    if tuple(sizes) == x.shape:
+        return x.copy()
+    return x.graph.emit("reshape", [x], as_shape(sizes), x.dtype, CONVERSION)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

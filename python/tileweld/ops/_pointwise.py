@@ -38,7 +38,7 @@ def _function(op: str) -> Callable[[Tensor], Tensor]:
 
 
 def _rounding(op: str) -> Callable[[Tensor], Tensor]:
-    return lambda x: _function(op)(x) if x.dtype in dtypes.FLOATS else x
+    return lambda x: _function(op)(x) if x.dtype in dtypes.FLOATS else x.copy()
 
 
 def _binary(op: str, allowed: Collection[str] = NUMBERS) -> Callable[[Operand, Operand], Tensor]:
@@ -120,11 +120,11 @@ def trunc_divide(a: Operand, b: Operand) -> Tensor:
 
 
 def ceil(x: Tensor) -> Tensor:
-    return -floor(-x) if x.dtype in dtypes.FLOATS else x
+    return -floor(-x) if x.dtype in dtypes.FLOATS else x.copy()
 
 
 def trunc(x: Tensor) -> Tensor:
-    return where(x < 0, ceil(x), floor(x)) if x.dtype in dtypes.FLOATS else x
+    return where(x < 0, ceil(x), floor(x)) if x.dtype in dtypes.FLOATS else x.copy()
 
 
 def isnan(x: Tensor) -> Tensor:
@@ -132,7 +132,7 @@ def isnan(x: Tensor) -> Tensor:
 
 
 def clip(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
-    x = x if low is None else maximum(x, low)
+    x = x.copy() if low is None else maximum(x, low)
     return x if high is None else minimum(x, high)
 
 

@@ -37,7 +37,7 @@ def _reduce(kind: Kind, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     if x.dtype == "bool" and kind in ("sum", "product"):
         x = astype(x, "int64")
     if not axes:
-        return x
+        return x.copy()
     shape = tuple(size for other, size in enumerate(x.shape) if other not in axes)
     syntax = f"{kind} {{0}} over {axes} : {{t[0]}} -> {{r}}"
     result = x.graph.emit("reduce", [x], shape, x.dtype, syntax, kind=kind, axes=axes)

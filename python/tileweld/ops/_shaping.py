@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -49,10 +48,10 @@ def transpose(x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     if sorted(order) != list(range(x.ndim)):
         raise ValueError(f"the axes {axes} must name each of the {x.ndim} once")
     if order == sorted(order):
-        return x
+        return x.copy()
     shape = tuple(x.shape[axis] for axis in order)
     return x.graph.emit(
-        "transpose", [x], shape, x.dtype, CONVERSION.replace(" :", f" {order} :"), order=order, of=copy.copy(x)
+        "transpose", [x], shape, x.dtype, CONVERSION.replace(" :", f" {order} :"), order=order, of=x.copy()
     )
 
 
@@ -79,7 +78,7 @@ def view(x: Tensor, shape: Sequence[Size], at: Callable[..., Sequence[Size]], fi
     if len(source) != x.ndim or not all(map(is_affine, source)):
         raise ValueError(f"a view needs {x.ndim} affine indices, not {source}")
     if source == indices and sizes == x.shape:
-        return x
+        return x.copy()
     syntax = f"{x.graph.format_map(len(sizes), source)} fill {dtypes.format_number(fill, x.dtype)}"
     return x.graph.emit("view", [x], sizes, x.dtype, CONVERSION.replace(" :", f" {syntax} :"), source=source, fill=fill)
 
