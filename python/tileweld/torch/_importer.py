@@ -11,6 +11,7 @@ from torch.fx.node import map_arg
 from .. import ops
 from .._errors import CompileError
 from .._graph import dtypes
+from .._graph.extent import Shape, Size
 from .._graph.graph import Graph
 from .._graph.tensor import Tensor
 from ..ops._operands import conform
@@ -88,6 +89,8 @@ class Importer:
                 check_tensor(example)
         operands = map_arg(arguments, self.get)
         with self.graph.at(node.name):
+            if torch.Tag.pointwise in node.target.tags:
+                operands = [self._align(operand, op.shape) for operand in operands]
             made = lowering(op, *operands)
             is_list = isinstance(get_example(node), list | tuple)
             values = [self._fit(*pair) for pair in zip(made if is_list else [made], op.results, strict=True)]
@@ -109,12 +112,22 @@ class Importer:
         if example is None:
             return None
         shape, dtype = self.sizes.convert_shape(example.shape), dtypes.resolve(example.dtype)
-        if isinstance(value, Tensor) and value.ndim == len(shape):
-            # PyTorch's guards make these symbolic extents equal.
-            pairs = zip(value.shape, shape, strict=True)
-            same = [a if a == 1 or (isinstance(a, int) and isinstance(b, int)) else b for a, b in pairs]
-            value = ops.view(value, same, lambda *indices: indices)
-        return conform(self.graph, value, shape, dtype)
+        return conform(self.graph, self._align(value, shape), shape, dtype)
+
+    def _align(self, value: Any, shape: Shape) -> Any:
+        """Makes a tensor broadcast to `shape`, where only PyTorch's guards say that an extent is equal or is 1."""
+        if not isinstance(value, Tensor) or value.ndim > len(shape):
+            return value
+        pairs = zip(value.shape, shape[len(shape) - value.ndim :], strict=True)
+        wanted = [a if a == 1 or (isinstance(a, int) and isinstance(b, int)) else b for a, b in pairs]
+
+        def locate(at: Size, size: Size, target: Size) -> Size:
+            if size == target or self.sizes.get_example(size) != 1:
+                return at
+            # If both were 1, the guard may be either.
+            return at % size if self.sizes.get_example(target) == 1 else 0
+
+        return ops.view(value, wanted, lambda *indices: list(map(locate, indices, value.shape, wanted)))
 
 
 def _order_arguments(node: Node) -> list[Any]:
@@ -136,7 +149,7 @@ def import_module(
         raise Unsupported(f"it needs {node.name}, which is neither an input tensor nor computed from one")
 
     placeholders = module.graph.find_nodes(op="placeholder")
-    importer = Importer(Graph(name), Sizes(placeholders), refuse)
+    importer = Importer(Graph(name), Sizes(module.graph), refuse)
     tensors = [node for node in placeholders if isinstance(get_example(node), torch.Tensor)]
     labels = dict(zip(tensors, input_names, strict=False))
     for node in module.graph.nodes:

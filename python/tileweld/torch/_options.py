@@ -1,6 +1,7 @@
 """The `options` of `torch.compile`, and how they turn a graph into a kernel."""
 
 import dataclasses
+import inspect
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,8 @@ from .._graph.graph import Graph
 from .._tools import StrPath
 from .._tune import tune
 from ._sizes import Sizes
+
+_SET_BY_THE_BACKEND = ("source", "target", "db", "dims", "threads", "fast_math", "allow_impl_path")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Options:
             raise ValueError(f"Tileweld has no option {unknown[0]!r}; it has {', '.join(names)}")
         if given.get("tune") and given.get("db") is False:
             raise ValueError("tuning needs a database")
+        if isinstance(given.get("tune"), Mapping):
+            allowed = [name for name in inspect.signature(tune).parameters if name not in _SET_BY_THE_BACKEND]
+            if unknown := [name for name in given["tune"] if name not in allowed]:
+                raise ValueError(f"the option 'tune' has no setting {unknown[0]!r}; it has {', '.join(allowed)}")
         return Options(**{"tune": (mode or "").startswith("max-autotune"), **given})
 
     def build(self, graph: Graph, target: str, sizes: Sizes) -> CompiledKernel:

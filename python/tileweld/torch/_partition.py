@@ -78,9 +78,18 @@ class Partition:
         self._last_eager_turn = 0
         self._viewed_by_pytorch: set[Node] = set()
         for node in graph.nodes:
+            if "as_strided" in str(node.target) and node.all_input_nodes:
+                self._keep_storage(find_base(node.all_input_nodes[0]))
+        for node in graph.nodes:
             if node.op != "output":
                 self._classify(node)
                 self._give_turn(node)
+
+    def _keep_storage(self, node: Node) -> None:
+        """These ops copy their first operand's whole storage, and a kernel would copy only its elements."""
+        while str(node.target) in ("aten.copy.default", "aten.select_scatter.default", "aten.slice_scatter.default"):
+            self.refused.setdefault(node, "as_strided reads the storage around its result")
+            node = find_base(node.args[0])
 
     def _classify(self, node: Node) -> None:
         if node.target is operator.getitem:

@@ -26,7 +26,7 @@ class _Refused(Exception):
 
 def compile_module(module: GraphModule, name: str, options: Options, report: Report) -> Callable[..., Any]:
     started = time.perf_counter()
-    sizes = Sizes(module.graph.find_nodes(op="placeholder"))
+    sizes = Sizes(module.graph)
     tidy(module, sizes)
     refused: dict[Node, str] = {}
     while True:

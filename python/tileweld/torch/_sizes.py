@@ -6,11 +6,12 @@ from typing import Any
 
 import sympy
 import torch
+from torch.fx import Graph as FxGraph
 from torch.fx import Node
 from torch.utils._sympy.functions import FloorDiv, Mod, PythonMod
 from torch.utils._sympy.printers import PythonPrinter
 
-from .._graph.extent import Shape, Size, product, symbol
+from .._graph.extent import Shape, Size, evaluate, product, symbol
 
 # For tuning, where the trace has shown no value.
 _TYPICAL_SIZE = 256
@@ -23,12 +24,16 @@ class Unsupported(Exception):
 class Sizes:
     """The symbols that the inputs of one FX graph show."""
 
-    def __init__(self, placeholders: Iterable[Node]) -> None:
+    def __init__(self, graph: FxGraph) -> None:
         # For each symbol, the input that shows it, and Python code that follows the input's name.
         self._sources: dict[Any, tuple[Node, str]] = {}
         self._hints: dict[Any, int] = {}
         self._extents: dict[str, Any] = {}
-        for node in placeholders:
+        # What is the size of a tensor cannot be negative, whatever sympy knows of it.
+        values = [node.meta.get("val") for node in graph.nodes]
+        shapes = [value.shape for value in values if isinstance(value, torch.Tensor) and not value.is_nested]
+        self._lengths = {size.node.expr for shape in shapes for size in shape if isinstance(size, torch.SymInt)}
+        for node in graph.find_nodes(op="placeholder"):
             value = node.meta.get("val")
             if isinstance(value, torch.SymInt):
                 self._offer(value, node, "")
@@ -56,6 +61,10 @@ class Sizes:
         """The values that the extents `names` had when the graph was traced."""
         return {name: int(self._extents[name].xreplace(self._hints)) for name in names}
 
+    def get_example(self, size: Size) -> int:
+        """Its value when the graph was traced."""
+        return int(evaluate(size, lambda term: self.get_examples([term.text])[term.text]))
+
     def make_evaluator(self, names: Sequence[str]) -> tuple[list[Node], Callable[..., dict[str, int]]]:
         """Some of the graph's inputs, and a function from their values to those of the extents `names`."""
         symbols = sorted({each for name in names for each in self._extents[name].free_symbols}, key=str)
@@ -69,9 +78,12 @@ class Sizes:
         return [self._sources[each][0] for each in symbols], scope["evaluate"]
 
     def _offer(self, size: Any, node: Node, access: str) -> None:
-        if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol and (access or size.node.expr.is_nonnegative):
+        if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol and self._is_extent(size.node.expr):
             self._sources.setdefault(size.node.expr, (node, access))
             self._hints[size.node.expr] = _TYPICAL_SIZE if size.node.hint is None else size.node.hint
+
+    def _is_extent(self, expression: Any) -> bool:
+        return expression in self._lengths or bool(expression.is_integer and expression.is_nonnegative)
 
     def _convert(self, expression: Any) -> Size:
         if expression.is_Integer:
@@ -86,7 +98,7 @@ class Sizes:
             size, divisor = map(self._convert, expression.args)
             return size // divisor if isinstance(expression, FloorDiv) else size % divisor
         # Whatever else there is, such as a maximum, is computed before the call.
-        if not (expression.is_Symbol or (expression.is_integer and expression.is_nonnegative)):
+        if not (expression.is_Symbol or self._is_extent(expression)):
             raise Unsupported(f"the size {expression} cannot be an extent")
         self._extents[str(expression)] = expression
         return symbol(str(expression))

@@ -160,6 +160,69 @@ def test_symbolic_sizes():
     check(function, torch.randn(4, 2, 6), weight, -3, compiled=compiled)
 
 
+def test_a_symbolic_size_that_is_one_broadcasts():
+    def function(x, y):
+        return x[::4].expand(2, y.shape[0]) + 1, y.clone().copy_(x[::4]), x[::4] * y
+
+    compiled = weld(function, dynamic=True)
+    for short, long in (3, 7), (4, 9), (7, 2):
+        check(function, torch.randn(short), torch.randn(long), compiled=compiled)
+
+
+def test_symbolic_sizes_that_only_guards_make_equal():
+    def function(x, y):
+        return x[::4] * y[::5], x.expand(2, -1).flatten() + y.expand(2, -1).flatten()[: 2 * x.shape[0]]
+
+    compiled = weld(function, dynamic=True)
+    for first, second in (3, 4), (7, 9), (4, 9):
+        check(function, torch.randn(first), torch.randn(second), compiled=compiled)
+
+
+def test_sizes_from_numbers():
+    def function(x, count):
+        return F.interpolate(x, scale_factor=1.5, mode="linear"), torch.arange(count) * 2
+
+    compiled = weld(function, dynamic=True)
+    for length, count in (5, 4), (8, 11):
+        check(function, torch.randn(2, 3, length), count, compiled=compiled)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_logarithm_of_a_power_is_whole(dtype):
+    exponents, limits = range(-37, 39), torch.finfo(dtype)
+    twos, tens = (torch.tensor([base**each for each in exponents], dtype=dtype) for base in (2.0, 10.0))
+    edges = torch.tensor([0, -1, torch.inf, torch.nan, limits.max, limits.tiny / 8, 1 + limits.eps, 0.7], dtype=dtype)
+    *whole, others = weld(lambda a, b, c: (a.log2(), b.log10(), (c.log2(), c.log10())))(twos, tens, edges)
+    assert whole[0].tolist() == whole[1].tolist() == list(exponents)
+    assert_close(others, (edges.log2(), edges.log10()), rtol=4 * limits.eps, atol=0, equal_nan=True)
+
+
+def test_each_op_rounds_a_16_bit_result():
+    def function(x, big, index):
+        results = x @ x, F.conv1d(x[None], x[None]), -(x / 4096) % big, x.scatter_add(0, index, big)
+        return [result.float() for result in results]
+
+    x, big = torch.tensor([[17.0]]).bfloat16(), torch.tensor([[256.0]]).bfloat16()
+    assert [each.item() for each in weld(function)(x, big, torch.tensor([[0]]))] == [288, 288, 256, 272]
+
+
+def test_as_strided_reads_the_storage_of_a_mutated_view():
+    def function(x):
+        x[1:].add_(1)
+        x[2] = 0
+        return x.as_strided((4,), (1,), 2) * 2
+
+    assert weld(function)(torch.arange(12.0)[3:]).tolist() == [4, 6, 10, 0]
+
+
+@pytest.mark.parametrize("mode", ["fake", "symbolic"])
+def test_long_attention_is_left_to_pytorch(mode):
+    module = make_fx(lambda x: F.scaled_dot_product_attention(x, x, x), tracing_mode=mode)(torch.ones(1, 2, 8192, 4))
+    report = Report()
+    compile_module(module, "long", Options(), report)
+    assert [fallback.reason for fallback in report.fallbacks] == ["its scores are too large to store"]
+
+
 def test_the_report_says_what_ran_in_pytorch():
     def function(x):
         return (torch.lgamma(x + 1) * 2).to(torch.complex64)
@@ -188,6 +251,8 @@ def test_options(tmp_path):
     assert tileweld.tune(dumped, db=options["db"], threads=torch.get_num_threads()).status == "already_tuned"
     with pytest.raises(Exception, match="no option 'tuned'"):
         weld(lambda x: x + 1, options={"tuned": True})(torch.ones(1))
+    with pytest.raises(Exception, match="'tune' has no setting 'seconds'"):
+        weld(lambda x: x + 2, options={"tune": {"seconds": 1}})(torch.ones(1))
 
 
 def test_kernels_take_and_return_tensors():

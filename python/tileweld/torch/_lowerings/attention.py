@@ -46,7 +46,7 @@ def _score(
     if dropout != 0:
         raise Unsupported("it has dropout")
     scores = (query @ key.mT) * _resolve_scale(query, scale)
-    if isinstance(scores.size, int) and scores.size > _MAX_SCORES:
+    if op.sizes.get_example(scores.size) > _MAX_SCORES:
         raise Unsupported("its scores are too large to store")
     if mask is not None:
         scores = ops.where(mask, scores, -math.inf) if mask.dtype == "bool" else scores + mask

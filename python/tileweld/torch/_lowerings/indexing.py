@@ -101,7 +101,7 @@ def _scatter(op: Op, x: Tensor, dim: int, index: Tensor, source: Any, accumulate
     # With one index for each row, nothing has to be sorted out.
     if index.shape[dim] == 1 and index.shape[:dim] + index.shape[dim + 1 :] == x.shape[:dim] + x.shape[dim + 1 :]:
         chosen = ops.positions(x, dim) == op.check_index(index, x.shape[dim])
-        return reshape(ops.where(chosen, x + values if accumulate else values, x), op.shape)
+        return reshape(ops.where(chosen, widen(x) + values if accumulate else values, x), op.shape)
     return reshape(_put_rows(x.reshape(x.size), _locate_along(op, x, dim, index), values, accumulate), op.shape)
 
 

@@ -9,7 +9,7 @@ from ..._graph.tensor import Tensor
 from .pointwise import scale
 from .registry import Op, lowers, widen
 
-lowers("mm bmm")(lambda op, a, b: a @ b)
+lowers("mm bmm")(lambda op, a, b: widen(a @ b))
 
 
 @lowers("addmm baddbmm")

@@ -33,6 +33,14 @@ def _cosh(x: Tensor) -> Tensor:
     return root / 2 * root + 0.5 / (root * root)
 
 
+def _log(x: Tensor, base: int) -> Tensor:
+    """The nearest power of `base` is divided out, so that it gives a whole number for `floor` or `ceil` to find."""
+    smallest_normal = torch.finfo(getattr(torch, x.dtype)).tiny
+    limit = round(-math.log(smallest_normal, base)) - 1
+    whole = ops.clip(ops.round(ops.log(x) * (1 / math.log(base))), -limit, limit)
+    return whole + ops.log(x / base**whole) / math.log(base)
+
+
 def _lerp(start: Tensor, end: Tensor, weight: Tensor) -> Tensor:
     """Starts from the nearer end, so that both ends are exact."""
     is_near_start = abs(weight) < 0.5
@@ -48,14 +56,14 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "reciprocal": lambda x: 1 / x,
     "sign": lambda x: ops.where(ops.isnan(x), 0, ops.sign(x)),
     "exp2": lambda x: 2**x,
-    "log2": lambda x: ops.log(x) / math.log(2),
-    "log10": lambda x: ops.log(x) / math.log(10),
+    "log2": lambda x: _log(x, 2),
+    "log10": lambda x: _log(x, 10),
     "tan": lambda x: ops.sin(x) / ops.cos(x),
     "sinh": _sinh,
     "cosh": _cosh,
     "atanh": lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
     "mul.Tensor mul.Scalar": _multiply,
-    "div.Tensor div.Scalar": ops.divide,
+    "div.Tensor div.Scalar true_divide.Tensor": ops.divide,
     "pow.Tensor_Tensor pow.Scalar": ops.power,
     "lerp.Scalar lerp.Tensor": _lerp,
     "prims::fma": lambda a, b, c: a * b + c,
@@ -133,7 +141,7 @@ def div(op: Op, a: Any, b: Any, rounding: str | None) -> Tensor:
 
 @lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")
 def remainder(op: Op, a: Any, b: Any) -> Tensor:
-    return op.operand(a, op.dtype) % _check_divisor(op, b).astype(op.dtype)
+    return widen(op.operand(a, op.dtype)) % _check_divisor(op, b).astype(op.dtype)
 
 
 @lowers("fmod.Tensor fmod.Scalar")

@@ -15,7 +15,8 @@ from .._sizes import Sizes
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 
 # By the name of the overload. A lowering takes an `Op`, then all arguments of the schema in order. Its
-# results are converted and broadcast to the types and shapes that PyTorch has inferred.
+# results are converted and broadcast to the types and shapes that PyTorch has inferred. It is that conversion
+# which rounds a 16-bit float, so the result of arithmetic must be wider.
 LOWERINGS: dict[str, Callable[..., Any]] = {}
 
 

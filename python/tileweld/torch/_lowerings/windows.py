@@ -43,7 +43,7 @@ def convolution(
         padding=(height, height, width, width),
         groups=groups,
     )
-    y = (y if bias is None else widen(y) + bias).transpose(0, 3, 1, 2)
+    y = (widen(y) if bias is None else widen(y) + bias).transpose(0, 3, 1, 2)
     return y[:, :, 0] if count == 1 else y
 
 
