@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 
 from . import CompileError, __version__, models
@@ -60,4 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    # A warning names its own place, so Python's file and line would only distract.
+    warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     sys.exit(main())

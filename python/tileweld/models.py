@@ -38,10 +38,14 @@ def extract(
     disable: Collection[str] = (),
 ) -> list[Path]:
     """Writes each distinct fusion once, with its count, and returns the files."""
-    graph, label = import_source(model, "model", fixed)
-    extract_graph(
-        graph, label, folder, spell_options(target=target, threads=threads, fast_math=fast_math, disable=disable)
-    )
+    source = import_source(model, "model", fixed)
+    source.protect_from(_list_tasks(folder))
+    flags = spell_options(target=target, threads=threads, fast_math=fast_math, disable=disable)
+    extract_graph(source.graph, source.label, folder, flags)
+    return _list_tasks(folder)
+
+
+def _list_tasks(folder: StrPath) -> list[Path]:
     return sorted(path for path in Path(folder).glob("fusion_*.mlir") if path.stem.removeprefix("fusion_").isdigit())
 
 
@@ -67,6 +71,8 @@ def tune(
     with tempfile.TemporaryDirectory(prefix="tileweld-") as scratch:
         folder, results = Path(scratch, "tasks"), Path(scratch, "results.json")
         if isinstance(model, str | os.PathLike) and os.path.isdir(model):
+            if fixed or disable:
+                raise ValueError("a folder's fusions are already made; give `fixed` and `disable` to `extract`")
             folder = Path(model).absolute()
         elif not extract(
             model, folder, fixed=fixed, target=target, threads=threads, fast_math=fast_math, disable=disable
@@ -94,12 +100,10 @@ def compile(
 ) -> Path:
     """Writes `NAME.so`, its header and manifest, and `NAME.weights`. Returns the path to give `tileweld.load`."""
     library = Path(library)
-    if isinstance(model, str | os.PathLike) and os.path.exists(model):
-        for suffix in (".so", ".h", ".manifest.json", ".weights"):
-            if (output := library.parent / (library.stem + suffix)).exists() and output.samefile(model):
-                raise ValueError(f"cannot write '{output}': it is also an input")
-    graph, label = import_source(model, library.stem, fixed)
+    source = import_source(model, library.stem, fixed)
+    suffixes = ".so", ".h", ".manifest.json", ".weights", ".ptx"
+    source.protect_from([library.parent / (library.stem + suffix) for suffix in suffixes])
     flags = spell_options(target=target, db=db, threads=threads, fast_math=fast_math, emulate=emulate, disable=disable)
     flags += spell_flags({"require-tuned": bool(require_tuned), "explain": bool(explain)})
-    print(compile_graph(graph, label, library, flags), end="")
+    print(compile_graph(source.graph, source.label, library, flags), end="")
     return library

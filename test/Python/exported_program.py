@@ -2,8 +2,11 @@
 # RUN: %{pytest} %s
 """A torch.export program goes through the same steps as an ONNX model."""
 
+import itertools
+
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import tileweld
 from tileweld import models
@@ -31,7 +34,86 @@ def test_steps(tmp_path):
         kernel(torch.randn(9, 3, 6, 6))
 
 
+def test_transformer(tmp_path):
+    torch.manual_seed(0)
+    module = torch.nn.TransformerEncoderLayer(16, 2, 24, batch_first=True).eval()
+    shapes = [{0: torch.export.Dim("batch"), 1: torch.export.Dim("tokens")}]
+    program = torch.export.export(module, (torch.randn(2, 5, 16),), dynamic_shapes=shapes)
+    torch.export.save(program, tmp_path / "m.pt2")
+    kernel = tileweld.load(models.compile(tmp_path / "m.pt2", tmp_path / "m.so", db=False))
+    for x in torch.randn(1, 1, 16), torch.randn(3, 7, 16):
+        torch.testing.assert_close(kernel(x), module(x).detach())
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_interpolation(tmp_path, mode):
+    module, images = torch.nn.Upsample((13, 5), mode=mode), torch.randn(2, 3, 8, 8)
+    kernel = tileweld.load(models.compile(torch.export.export(module, (images,)), tmp_path / "m.so", db=False))
+    torch.testing.assert_close(kernel(images), module(images))
+
+
+def test_guards_of_decompositions(tmp_path):
+    """PyTorch turns the adaptive pooling into a plain one, which is right for one height only."""
+    module = torch.nn.AdaptiveAvgPool2d(2)
+    images = torch.randn(2, 3, 8, 8)
+    program = torch.export.export(module, (images,), dynamic_shapes=[{2: torch.export.Dim.DYNAMIC}])
+    torch.export.save(program, tmp_path / "m.pt2")
+    for source in program, tmp_path / "m.pt2":
+        kernel = tileweld.load(models.compile(source, tmp_path / "m.so", db=False))
+        torch.testing.assert_close(kernel(images), module(images))
+        with pytest.raises(RuntimeError, match="extent"):
+            kernel(torch.randn(2, 3, 12, 8))
+
+
+class Branch(torch.nn.Module):
+    def __init__(self, test):
+        super().__init__()
+        self.test = test
+
+    def forward(self, x, nested, *rest, w):
+        sizes = [each.shape[0] for each in (x, nested["y"][0], rest[0], w)]
+        return x * 2 if self.test(*sizes) else x * 3
+
+
+def spell(*sizes):
+    x, y, z, w = map(torch.ones, sizes)
+    return (x, {"y": [y]}, z), {"w": w}
+
+
+@pytest.mark.parametrize(
+    "test, options",
+    [
+        (lambda x, y, z, w: x % 2 == 0 and x > y and z != 7 and w >= z, {}),
+        (lambda x, y, z, w: x % 2 == 0 and x > y and z != 7 and w >= z, {"strict": True}),
+        (lambda x, y, z, w: x % 2 == 0 and z != 7, {"prefer_deferred_runtime_asserts_over_guards": True}),
+        (lambda x, y, z, w: (x > y + 2) | (z > w), {"prefer_deferred_runtime_asserts_over_guards": True}),
+        (lambda x, y, z, w: x != 2**63 - 1 and torch.sym_min(x, z) < w, {}),
+        (lambda x, y, z, w: x % (y // 4) == 0, {}),
+    ],
+)
+def test_guards_are_checked(tmp_path, test, options):
+    """The library holds one side of the branch, so must refuse the sizes that take the other."""
+    arguments, keywords = spell(8, 4, 5, 6)
+    shapes = torch.export.ShapesCollection()
+    for tensor in tree_leaves((arguments, keywords)):
+        shapes[tensor] = {0: torch.export.Dim.AUTO}
+    program = torch.export.export(Branch(test), arguments, keywords, dynamic_shapes=shapes, **options)
+    torch.export.save(program, tmp_path / "m.pt2")
+    kernel = tileweld.load(models.compile(tmp_path / "m.pt2", tmp_path / "m.so", db=False))
+    for sizes in itertools.product([4, 7, 8, 12], [2, 4, 8], [5, 7], [3, 6, 9]):
+        inputs = tree_leaves(spell(*sizes))
+        try:
+            holds = test(*sizes)
+        except ZeroDivisionError:
+            holds = False
+        if holds:
+            assert kernel(*inputs).tolist() == [2] * sizes[0]
+        else:
+            with pytest.raises(RuntimeError, match="extent"):
+                kernel(*inputs)
+
+
 def test_training_is_refused(tmp_path):
     program = torch.export.export(torch.nn.BatchNorm1d(3), (torch.randn(2, 3),))
-    with pytest.raises(tileweld.CompileError, match="running_mean"):
+    with pytest.raises(tileweld.CompileError, match=r"<model>: error: .*running_mean"):
         models.compile(program, tmp_path / "m.so")

@@ -18,6 +18,8 @@ from .tensor import Node, Tensor
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 MAX_ELEMENTS = 256
+# Up to here, float32 has every whole number.
+MAX_EXACT_FLOAT = 2**24
 
 
 class _Unknown(Exception):
@@ -73,7 +75,8 @@ class Folder:
             except _Unknown as unknown:
                 cause = unknown.cause
             if cause is None or cause not in self._names:
-                raise ValueError(f"{what} must be known when compiling; fixing the symbolic extents may help")
+                advice = "; fixing the symbolic extents may help" if self.graph.symbols else ""
+                raise ValueError(f"{what} must be known when compiling{advice}")
             if self._specialize is None:
                 raise ValueError(f"{what} must be known when compiling, but depends on {self._names[cause]!r}")
             self._known[cause] = self._specialize(self._names[cause])
@@ -129,7 +132,19 @@ def _decide(predicate: str, a: Size, b: Size) -> bool:
     return answers.pop()
 
 
+def _cast_size(size: Size | float, dtype: str) -> Size:
+    """Exporters pass sizes through floats too."""
+    is_size = not isinstance(size, float) or (size.is_integer() and abs(size) <= MAX_EXACT_FLOAT)
+    if not is_size or dtype not in ("int32", "int64", "float32", "float64"):
+        raise _Unknown
+    return int(size) if isinstance(size, float) else size
+
+
 def _compute_size(node: Node, a: Size, b: Size = 0) -> Size:
+    if node.op == "cast":
+        return _cast_size(a, node.dtype)
+    if node.operands[0].dtype in dtypes.FLOATS:
+        raise _Unknown
     if node.op == "compare":
         return _decide(node.facts["predicate"], a, b)
     if node.op in ("max", "min"):
@@ -138,7 +153,7 @@ def _compute_size(node: Node, a: Size, b: Size = 0) -> Size:
         return _RING[node.op](a, b)
     if node.op in _DIVISIONS and is_nonnegative(a) and is_nonnegative(b) and b != 0:
         return a // b if "div" in node.op else a % b
-    if (node.op == "cast" and node.dtype in ("int32", "int64")) or (node.op == "abs" and is_nonnegative(a)):
+    if node.op == "abs" and is_nonnegative(a):
         return a
     raise _Unknown
 
@@ -153,6 +168,14 @@ def _cast(x: Array, dtype: str) -> Array:
 
 def _divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _power(a: Array, b: Array) -> Any:
+    """Only where the result is a small whole number, as the side of a square of patches is."""
+    result = np.power(a.astype(np.float64), b.astype(np.float64))
+    if not np.all((a > 0) & (result == np.rint(result)) & (result <= MAX_EXACT_FLOAT)):
+        raise _Unknown
+    return result
 
 
 def _view(node: Node, x: Array, shape: tuple[int, ...]) -> Array:
@@ -207,8 +230,8 @@ def _compute(node: Node, operands: list[Array]) -> Array:
 
 def _calculate(node: Node, operands: list[Array], shape: tuple[int, ...]) -> Any:
     is_symbolic = any(operand.dtype == object for operand in operands)
-    if node.op == "reduce" and node.dtype not in dtypes.FLOATS and operands[0].size:
-        if is_symbolic and node.facts["kind"] in ("max", "min"):
+    if node.op == "reduce" and node.dtype not in dtypes.FLOATS:
+        if (is_symbolic or not operands[0].size) and node.facts["kind"] in ("max", "min"):
             raise _Unknown
         return _REDUCTIONS[node.facts["kind"]](operands[0], tuple(node.facts["axes"]))
     if any(operand.shape != shape for operand in operands):
@@ -245,6 +268,7 @@ _EXACT: dict[str, Any] = _DIVISIONS | {
     "neg": np.negative,
     "not": np.logical_not,
     "or": np.logical_or,
+    "pow": _power,
     "round": np.rint,
     "sign": np.sign,
     "sqrt": np.sqrt,

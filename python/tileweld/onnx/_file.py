@@ -38,6 +38,8 @@ class ModelFile:
         is_path = not isinstance(source, onnx.ModelProto)
         self.path = Path(source) if is_path else None
         self.label = str(self.path or "<model>")
+        # Those that have been read, or will be when their tensors are needed.
+        self.files = {self.path} if self.path else set()
         self.model: onnx.ModelProto = self._parse(Path(source)) if is_path else source
         # A file that was cut between two fields still parses, and these are the last.
         if not self.model.HasField("graph") or not self.model.opset_import:
@@ -64,6 +66,7 @@ class ModelFile:
 
         fields = {entry.key: entry.value for entry in tensor.external_data}
         path = self._locate(fields.get("location", ""))
+        self.files.add(path)
         offset = int(fields.get("offset", 0))
         if offset < 0 or int(fields.get("length", size)) != size:
             raise ValueError(f"its external data has a wrong offset, or is not {size} bytes long")

@@ -130,6 +130,25 @@ def _bind_attributes(proto: onnx.NodeProto, scope: _Scope) -> onnx.NodeProto:
     return bound
 
 
+def _check_attributes(proto: onnx.NodeProto, schema: onnx.defs.OpSchema) -> None:
+    given = {attribute.name: attribute.type for attribute in proto.attribute}
+    for name, declared in schema.attributes.items():
+        if name not in given and declared.required:
+            raise ValueError(f"the attribute {name} is missing")
+        if name in given and given[name] != int(declared.type):
+            raise ValueError(f"the attribute {name} must be of the type {declared.type.name}")
+
+
+def _fix_extent(name: str, fixed: Mapping[str, int | str]) -> Size:
+    """An extent that takes another's name also takes the size which that is given."""
+    size: int | str = name
+    seen = set()
+    while isinstance(size, str) and size in fixed and size not in seen:
+        seen.add(size)
+        size = fixed[size]
+    return as_size(size)
+
+
 class _Importer:
     """Goes on past a node that fails, so that one message can list them all."""
 
@@ -160,7 +179,7 @@ class _Importer:
             if dim.HasField("dim_value") and dim.dim_value >= 0:
                 return int(dim.dim_value)
             symbols[name := dim.dim_param or default_name] = None
-            return as_size(fixed.get(name, name))
+            return _fix_extent(name, fixed)
 
         for info in get_inputs(self.file.model):
             declared = info.type.tensor_type
@@ -174,13 +193,17 @@ class _Importer:
             except Fault as error:
                 scope.values[info.name] = None
                 self.reject("input", info.name, error)
-        for name in fixed:
+        for name, size in fixed.items():
             if name not in symbols:
                 self.reject("extent", name, f"the model's symbolic extents are {list(symbols)}")
+            elif isinstance(size, str) and size not in symbols and size[:1] in "+-.0123456789":
+                self.reject("extent", name, f"{size!r} is neither an integer nor a name")
 
     def add_outputs(self, results: Sequence[Tensor | None]) -> None:
         for info, result in zip(self.file.model.graph.output, results, strict=True):
             if result is None:
+                if not self.faults:
+                    self.reject("output", info.name, "no node makes it")
                 continue
             if info.type.tensor_type.elem_type not in (0, get_type_code(result.dtype)):
                 self.reject("output", info.name, f"it is declared with another type than {result.dtype}")
@@ -196,6 +219,9 @@ class _Importer:
             except Fault as error:
                 scope.values[tensor.name] = None
                 self.reject("tensor", tensor.name, error)
+        for sparse in graph.sparse_initializer:
+            scope.values[sparse.values.name] = None
+            self.reject("tensor", sparse.values.name, "sparse tensors are not supported")
         return self.run_nodes(graph.node, [info.name for info in graph.output], scope)
 
     def run_nodes(self, nodes: Iterable[onnx.NodeProto], outputs: Sequence[str], scope: _Scope) -> list[Tensor | None]:
@@ -205,6 +231,8 @@ class _Importer:
             try:
                 with self.graph.at(name):
                     results = self.run_node(_bind_attributes(proto, scope), name, scope)
+                if any(proto.output[len(results) :]):
+                    raise ValueError(f"output {len(results)} is not supported")
             except Fault as error:
                 op = ".".join(filter(None, [_get_domain(proto), proto.op_type]))
                 self.reject(f"{op} in node" if scope.owner else f"{op} node", name, error)
@@ -225,16 +253,14 @@ class _Importer:
             if given and given not in scope.values:
                 raise ValueError(f"no earlier node makes its input {given!r}")
         if any(given and scope.values[given] is None for given in proto.input):
-            return []
+            return [None] * len(proto.output)
         inputs = [scope.values[given] if given else None for given in proto.input]
         if schema is None or opset is None:
             return self.call(function, function.attribute_proto, proto, inputs, inner)
         if not schema.min_input <= len(inputs) <= schema.max_input:
             raise ValueError(f"the op does not take {len(inputs)} inputs")
+        _check_attributes(proto, schema)
         node = Node(proto, schema, inputs, self.folder, self.import_tensor)
-        for key, declared in schema.attributes.items():
-            if declared.required and node.get(key) is None:
-                raise ValueError(f"the attribute {key} is missing")
         if proto.op_type == "If":
             branch = node.get("then_branch" if node.number(0) else "else_branch")
             return self.run_graph(branch, replace(inner, values=ChainMap({}, scope.values)))
@@ -244,11 +270,14 @@ class _Importer:
         return self.call(_define(proto, schema, opset, inputs), defaults, proto, inputs, replace(inner, owner=name))
 
     def convert(self, node: Node) -> list[Tensor]:
-        made = CONVERTERS[node.op](node)
+        try:
+            made = CONVERTERS[node.op](node)
+        except ValueError as error:
+            if any(x is not None and not isinstance(x.size, int) and str(x.shape) in str(error) for x in node.inputs):
+                raise ValueError(f"{error}; fixing the symbolic extents may help") from None
+            raise
         results = [made] if isinstance(made, Tensor) else made
         node.check_all_read()
-        if any(node.outputs[len(results) :]):
-            raise ValueError(f"output {len(results)} is not supported")
         # The dialect would carry float32 precision on to the next node.
         return [self.folder.simplify(ops.astype(result, result.dtype)) for result in results]
 

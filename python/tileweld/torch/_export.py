@@ -5,13 +5,19 @@ import os
 from typing import Any
 
 import torch
+from torch._decomp import get_decompositions
 from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
 
 from .._errors import CompileError
 from .._graph.extent import Extent, symbol
 from .._graph.graph import Graph
 from ._decompositions import get_table
+from ._guards import assume_guards
 from ._importer import import_module
+from ._lowerings import LOWERINGS
+
+_RESIZES = """upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
+    _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d upsample_trilinear3d"""
 
 
 def _load(path: Any) -> Any:
@@ -27,14 +33,28 @@ def _to_array(tensor: Any) -> Any:
     return tensor.view(torch.int16).numpy().view("V2") if tensor.dtype == torch.bfloat16 else tensor.numpy()
 
 
-def import_program(source: Any, name: str) -> Graph:
-    """`source` is an `ExportedProgram`, or the path of one."""
-    program = source if isinstance(source, torch.export.ExportedProgram) else _load(source)
-    program = program.run_decompositions(get_table())
+def _get_table() -> dict[Any, Any]:
+    """Unlike `torch.compile`, export keeps each composite op that has no entry, such as attention and dropout."""
+    composite = torch._C.DispatchKey.CompositeImplicitAutograd
+    defaults = torch.export.default_decompositions().items()
+    table = {op: rule for op, rule in defaults if op.has_kernel_for_dispatch_key(composite)}
+    table |= get_decompositions([getattr(torch.ops.aten, name) for name in _RESIZES.split()])
+    return {op: rule for op, rule in table.items() if str(op) not in LOWERINGS} | get_table()
+
+
+def import_program(source: Any, name: str, label: str) -> Graph:
+    """`source` is an `ExportedProgram`, or the path of one. `label` stands for it in messages."""
+    exported = source if isinstance(source, torch.export.ExportedProgram) else _load(source)
+    program = exported.run_decompositions(_get_table())
     signature = program.graph_signature
     if changed := [spec.target for spec in signature.output_specs if spec.kind != OutputKind.USER_OUTPUT]:
-        raise CompileError(f"{name}: the program changes {changed}; export it in evaluation mode, without updates")
-    graph = import_module(program.graph_module, name)
+        raise CompileError(
+            f"{label}: error: the program changes {changed}; export it in evaluation mode, without updates"
+        )
+    try:
+        graph = import_module(program.graph_module, name)
+    except CompileError as error:
+        raise CompileError(f"{label}: error: {str(error).removeprefix(f'{name}: ')}") from error
     values = {**program.state_dict, **program.constants}
     for spec in signature.input_specs:
         if spec.kind != InputKind.USER_INPUT and isinstance(spec.arg, TensorArgument):
@@ -42,6 +62,7 @@ def import_program(source: Any, name: str) -> Graph:
     for expression, bounds in program.range_constraints.items():
         if str(expression) in graph.symbols:
             _assume_range(graph, symbol(str(expression)), bounds)
+    assume_guards(exported, program, graph, label)
     return graph
 
 

@@ -167,6 +167,88 @@ def test_external_data_and_damaged_files(tmp_path):
     assert (tmp_path / "model.weights").read_bytes() == before
 
 
+@pytest.mark.parametrize("location", ["model.weights", "model.h", "tasks/fusion_1.mlir"])
+def test_external_data_is_not_replaced(tmp_path, location):
+    model = parse("g (float[2, 30] x) => (float[2, 20] y) { y = MatMul (x, w) }", w=(30, 20))
+    (tmp_path / "tasks").mkdir()
+    onnx.save(model, "model.onnx", save_as_external_data=True, location=location)
+    before = (tmp_path / location).read_bytes()
+    with pytest.raises(ValueError, match=f"cannot write '{location}': it is also an input"):
+        models.extract("model.onnx", "tasks") if "tasks" in location else models.compile("model.onnx", "model.so")
+    assert (tmp_path / location).read_bytes() == before
+
+
+def test_malformed_nodes():
+    message = refuse(
+        parse("""g (float[3] x) => (float[3] y, float[3] z) <bool yes = {1}> {
+          y, z = If (yes) <
+            then_branch = t () => (float[3] a) { a = Neg (x) },
+            else_branch = e () => (float[3] b) { b = Abs (x) }>
+          c = Constant <value = 3> ()
+          d = Cast (x)
+        }""")
+    )
+    assert message.splitlines() == [
+        "<model>: error: If node 'y': output 1 is not supported",
+        "<model>: error: Constant node 'c': the attribute value must be of the type TENSOR",
+        "<model>: error: Cast node 'd': the attribute to is missing",
+    ]
+
+
+def test_extents_fixed_through_a_name():
+    model = parse("g (float[a] x, float[b] z) => (float[a] y) { y = Add (x, z) }")
+    assert refuse(model).endswith("cannot broadcast the shapes (a,) and (b,); fixing the symbolic extents may help")
+    assert "'1.5' is neither an integer nor a name" in refuse(model, fixed={"a": "1.5"})
+    kernel = build(model, fixed={"a": "b", "b": 3})
+    assert not kernel.manifest["dims"]
+    check(model, kernel, (3,), (3,))
+
+
+def test_sizes_as_exporters_spell_them():
+    model = parse(
+        """g (float[n, 16] x) => (float[n, 4, 4] squares, float[n] places, float[?, 16] rest, float[1] half)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] far = {1000000000}, float[1] root = {0.5},
+         float start = {0}, float step = {1}> {
+          shape = Shape (x)
+          real = Cast <to = 1> (shape)
+          rows, columns = Split <num_outputs = 2> (real)
+          side = Pow (columns, root)
+          sides = Concat <axis = 0> (rows, side, side)
+          whole = Cast <to = 7> (sides)
+          none = Slice (shape, zero, zero)
+          unit = ReduceProd (none)
+          sizes = Mul (whole, unit)
+          squares = Reshape (x, sizes)
+          limit = Squeeze (rows)
+          places = Range (start, limit, step)
+          rest = Slice (x, one, far, zero)
+          half = Mul (rows, root)
+        }"""
+    )
+    kernel = build(model)
+    for rows in 1, 7:
+        check(model, kernel, (rows, 16))
+
+
+@pytest.mark.parametrize(
+    "mapping, old, new, locate",
+    [
+        ("asymmetric", 14, 18, lambda i: i * 14 // 18),
+        ("asymmetric", 24, 56, lambda i: i * 24 // 56),
+        ("half_pixel", 14, 34, lambda i: np.maximum(((2 * i + 1) * 14 - 34) // 68, 0)),
+        ("tf_half_pixel_for_nn", 28, 18, lambda i: (2 * i + 1) * 28 // 36),
+    ],
+)
+def test_nearest_neighbours_are_exact(mapping, old, new, locate):
+    model = parse(
+        f"""g (float[{old}] x) => (float[{new}] y) <float[0] none = {{}}, int64[1] size = {{{new}}}> {{
+          y = Resize <coordinate_transformation_mode = "{mapping}", nearest_mode = "floor"> (x, none, none, size)
+        }}""",
+        opset=11,
+    )
+    np.testing.assert_array_equal(build(model)(np.arange(old, dtype=np.float32)), locate(np.arange(new)))
+
+
 def test_backend_specialises_on_shapes_only():
     prepared = backend.prepare(parse("g (float[n] x, int64[2] s) => (float[?, ?] y) { y = Reshape (x, s) }"))
     for start, count, shape in (0, 6, [2, 3]), (0, 6, [3, -1]), (0, 4, [2, 2]), (5, 6, [2, 3]):

@@ -51,6 +51,8 @@ def test_three_steps(capsys):
     assert main(["extract", "classifier.onnx", "-o", "tasks", "--fix", "batch=1", "--threads=1"]) == 0
     compile = ["compile", "classifier.onnx", "-o", "k.so", "--fix=batch=1", "--threads=1", "--db=db", "--require-tuned"]
     assert main(compile) == 1 and "has no record" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="already made"):
+        models.tune("tasks", fixed={"batch": 2})
     tuning = models.tune("tasks", trials=1, threads=1, db="db")
     assert tuning.estimated_us == pytest.approx(sum(task["count"] * task["best_us"] for task in tuning.tasks), 1e-3)
     assert main(compile) == 0
@@ -68,6 +70,15 @@ def test_three_steps(capsys):
 def test_other_builds(options):
     kernel = tileweld.load(models.compile("classifier.onnx", "k.so", fixed={"batch": 1}, **options))
     np.testing.assert_allclose(kernel(IMAGES[:1]), expect(IMAGES[:1]), atol=1e-5)
+
+
+def test_weights_of_another_size():
+    library, weights = models.compile("classifier.onnx", "k.so"), Path("k.weights")
+    whole = weights.read_bytes()
+    for size in 0, len(whole) - 64:
+        weights.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match=f"k.weights: has {size} bytes, but the library needs {len(whole)}"):
+            tileweld.load(library)
 
 
 def test_normalisation_is_folded():

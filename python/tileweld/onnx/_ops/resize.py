@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
@@ -13,7 +14,14 @@ from ...ops._operands import convert, resolve_axis
 from .._node import Node, converts
 from .elementwise import widen
 
-_MAPPINGS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+_MAPPINGS = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "tf_half_pixel_for_nn",
+    "align_corners",
+    "asymmetric",
+]
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda place: np.ceil(place - 0.5),
     "round_prefer_ceil": lambda place: np.floor(place + 0.5),
@@ -22,7 +30,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def _find_changes(node: Node) -> dict[int, tuple[int, float]]:
+def _find_changes(node: Node) -> dict[int, tuple[int, Fraction]]:
     """For each axis that changes, its new size and the scale."""
     x = node[0]
     axes = [resolve_axis(axis, x.ndim) for axis in node.get("axes", range(x.ndim))]
@@ -34,25 +42,30 @@ def _find_changes(node: Node) -> dict[int, tuple[int, float]]:
         if given == (old if by_size else 1) and policy == "stretch":
             continue
         if not isinstance(old, int) or not isinstance(given, int | float):
-            raise ValueError(f"axis {axis} is resized, so cannot be symbolic")
-        changes[axis] = (int(given), given / old) if by_size else (math.floor(old * given), given)
+            raise ValueError(f"axis {axis} is resized, so cannot be symbolic; fix its extent to a size")
+        changes[axis] = (int(given), Fraction(given) / old) if by_size else (math.floor(old * given), Fraction(given))
     if by_size and policy != "stretch":
         common = (min if policy == "not_larger" else max)(scale for _, scale in changes.values())
         return {axis: (math.floor(size / scale * common + 0.5), common) for axis, (size, scale) in changes.items()}
     return changes
 
 
-def _map_back(mapping: str, old: int, new: int, scale: float) -> Array:
-    """Where in the input each element of the result lies."""
+def _map_back(mapping: str, old: int, new: int, scale: Fraction) -> Array:
+    """Where in the input each element of the result lies.
+
+    Each place is rounded only once, since one that falls exactly on an element, or between two, must stay there.
+    """
     place = np.arange(new, dtype=np.float64)
     if mapping == "asymmetric":
-        return place / scale
+        return place * scale.denominator / scale.numerator
     if mapping == "align_corners":
         return place * (old - 1) / (new - 1) if new > 1 else place
     if mapping == "pytorch_half_pixel" and new == 1:
         return place
-    centring = old / 2 * (1 - new / (old * scale)) if mapping == "half_pixel_symmetric" else 0
-    return centring + (place + 0.5) / scale - 0.5
+    if mapping == "half_pixel_symmetric":
+        return (place + 0.5 - new / 2) * scale.denominator / scale.numerator + (old - 1) / 2
+    centre = (place + 0.5) * scale.denominator / scale.numerator
+    return centre if mapping == "tf_half_pixel_for_nn" else centre - 0.5
 
 
 def _weigh(node: Node, places: Array, old: int, scale: float) -> tuple[Array, Array]:
@@ -94,7 +107,7 @@ def _resize(node: Node) -> Tensor:
         shape, dtype = [new] + [1] * (x.ndim - axis - 1), widen(x).dtype
         first, *others = (
             pick(x, taps, axis, old) * node.folder.embed(weights.astype(dtype).reshape(shape), dtype)
-            for taps, weights in zip(*_weigh(node, places, old, scale), strict=True)
+            for taps, weights in zip(*_weigh(node, places, old, float(scale)), strict=True)
         )
         x = sum(others, first)
     return convert(x, node[0].dtype)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ... import ops
-from ..._graph.extent import Size, product
+from ..._graph.extent import Extent, Size, product
 from ..._graph.graph import Graph
 from ..._graph.tensor import Tensor
 from ...ops._operands import broadcast_shapes, convert, resolve_axes, resolve_axis
@@ -13,7 +13,9 @@ from .._file import get_dtype
 from .._node import Node, converts
 
 # Exporters write a bound at least this far out for "to the end".
-FAR = 2**31 - 1
+FAR = 9_999_999
+# No tensor is as long as this.
+ENDLESS = 2**48
 
 
 @converts("Constant")
@@ -48,7 +50,11 @@ def _range(node: Node) -> Tensor:
     node.ignore("stash_type")
     dtype, step = node[0].dtype, node.number(2)
     (start,), (limit,) = node.sizes(0), node.sizes(1)
-    if "int" in dtype:
+    if isinstance(start, Extent) or isinstance(limit, Extent):
+        if not all(isinstance(value, Extent) or float(value).is_integer() for value in (start, limit, step)):
+            raise ValueError("a range with a symbolic bound must be of whole numbers")
+        start, limit, step = (value if isinstance(value, Extent) else int(value) for value in (start, limit, step))
+    if isinstance(step, int):
         count = (limit - start + step - 1) // step if step > 0 else (start - limit - step - 1) // -step
         node.graph.assume(count := max(count, 0) if isinstance(count, int) else count)
         return convert(node.graph.iota([count]) * step + start, dtype)
@@ -151,6 +157,8 @@ def _split(node: Node) -> list[Tensor]:
 def _clamp(graph: Graph, bound: Size, size: Size, low: int, high: Size) -> Size:
     """A symbolic bound cannot be clamped, so the kernel refuses the sizes at which it would have to be."""
     if isinstance(bound, int) and abs(bound) >= FAR and not isinstance(size, int):
+        if abs(bound) < ENDLESS:
+            graph.assume(abs(bound) - 1 - size)
         return high if bound > 0 else low
     if (bound if isinstance(bound, int) else bound.factor) < 0:
         graph.assume(-bound - 1)
@@ -203,7 +211,7 @@ def _pad(node: Node) -> Tensor:
     if mode == "constant":
         if not node.has(2) or node[2].size == 0:
             return ops.pad(x, widths)
-        if (value := node.folder.find(node[2])) is not None:
+        if (value := node.folder.find(node[2])) is not None and value.dtype != object:
             return ops.pad(x, widths, value.item())
         inside = ops.pad(ops.full_like(x, True, dtype="bool"), widths, False)
         return ops.where(inside, ops.pad(x, widths), node[2].reshape(()))

@@ -65,7 +65,9 @@ def _place_windows(node: Node, sizes: Sequence[int]) -> list[Window]:
     windows, mode = [], _get_padding_mode(node)
     for window, extent in zip(_read_windows(node, sizes), node[0].shape[2:], strict=True):
         if mode.startswith("SAME"):
-            (rest,) = _get_static([(extent - 1) % window.stride], mode)
+            rest = (extent - 1) % window.stride
+            if not isinstance(rest, int):
+                raise ValueError(f"the padding of {mode} depends on the shape {node[0].shape}")
             window = _share_padding(window, max(window.reach - 1 - rest, 0), mode)
         windows.append(window)
     return windows
