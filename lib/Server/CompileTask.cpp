@@ -4,8 +4,8 @@
 #include "Workbench.h"
 
 #include "tileweld/Driver/HostLock.h"
+#include "tileweld/Schedule/ScheduleSpace.h"
 #include "tileweld/Tuning/Lookup.h"
-#include "tileweld/Tuning/TuningProblem.h"
 
 using namespace mlir;
 
@@ -39,27 +39,18 @@ static LogicalResult useTunedSchedules(Workbench &bench, ModuleOp module,
   return success();
 }
 
-/// A contraction's best schedule may take more shared memory than AKG's
-/// convention allows.
-static FailureOr<Artifacts> buildForAkgOnGPU(ModuleOp module,
-                                             const TargetDescription &target,
-                                             const CompileOptions &options) {
-  {
-    ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
-    OwningOpRef<ModuleOp> copy = module.clone();
-    if (FailureOr<Artifacts> built = buildKernel(*copy, options);
-        succeeded(built))
-      return built;
-  }
+/// The pipeline's own defaults may take more shared memory than `target` has.
+static LogicalResult attachDefaults(ModuleOp module,
+                                    const TargetDescription &target) {
   for (FusionOp fusion : getFusions(module)) {
+    if (fusion.getScheduleAttr())
+      continue;
     auto space = ScheduleSpace::create(fusion, target);
     if (failed(space))
       return failure();
-    if (ScheduleAttr lean =
-            getSchedule(**space, {{"stages", 2}, {"depth", 16}}))
-      fusion.setScheduleAttr(lean);
+    fusion.setScheduleAttr((*space)->getSchedule((*space)->getDefaultPoint()));
   }
-  return buildKernel(module, options);
+  return success();
 }
 
 LogicalResult compileTask(Workbench &bench) {
@@ -72,6 +63,7 @@ LogicalResult compileTask(Workbench &bench) {
                          .moveInto(target))))
     return failure();
   bool isForAkg = task.action == Action::CompileForAkg;
+  target.mayRequestSharedMemory = !isForAkg;
   std::string name = isForAkg ? getKernel(*module).getName().str() : task.name;
   if (failed(bench.check(checkKernelName(name))) || failed(tuneIfAsked(bench)))
     return failure();
@@ -80,13 +72,12 @@ LogicalResult compileTask(Workbench &bench) {
   if (task.yieldsToTiming)
     lock.emplace().beginWork();
   if (failed(prepareKernel(*module, options)) ||
-      failed(useTunedSchedules(bench, *module, target)))
+      failed(useTunedSchedules(bench, *module, target)) ||
+      failed(attachDefaults(*module, target)))
     return failure();
   if (isForAkg)
     options.akgEntry = getAkgEntry(name, target.isGPU());
-  FailureOr<Artifacts> artifacts =
-      isForAkg && target.isGPU() ? buildForAkgOnGPU(*module, target, options)
-                                 : buildKernel(*module, options);
+  FailureOr<Artifacts> artifacts = buildKernel(*module, options);
   if (failed(artifacts))
     return failure();
   bench.outcome.files =

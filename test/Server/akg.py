@@ -84,18 +84,34 @@ def test_the_cuda_convention():
             assert meta.get("workspace", {"num": 0})["num"] == (name == "total") == ("atom." in ptx)
             parameters, threads = re.search(rf"\.entry {name}_kernel0\((.*?)\)\s*\.maxntid (\d+)", ptx, re.S).groups()
             assert parameters.count(".param .u64") == pointers and ".extern" not in ptx
+            assert ptx.count(".entry") == 1
+            # The emulator runs one block at a time, so it cannot tell whether their waits are ordered.
+            assert ("ld.relaxed.gpu" in ptx and ptx.count("fence.acq_rel.gpu") >= 2) == (name == "total")
             assert meta["threadIdx.x"] == int(threads) and meta["blockIdx.x"] >= 1
             assert [meta[f"{what}Idx.{axis}"] for what in ("block", "thread") for axis in "yz"] == [1] * 4
             for ptxas in sys.argv[1:]:
                 subprocess.run([ptxas, "-arch=sm_80", f"{name}.ptx", "-o", "out.cubin"], cwd=folder, check=True)
 
 
-def test_a_large_product_does_without_dynamic_shared_memory():
-    graph, x = Graph(), np.zeros((2048, 2048), np.float16)
-    graph.op("MatMul", [x, x.copy()], x)
-    with Server("--target=sm_90", framed=True) as server:
-        assert server.run_batch([graph.describe()]) == "True"
-        assert ".extern" not in (server.folder / "akg_kernel_meta/kernel.ptx").read_text()
+def test_large_products_do_without_dynamic_shared_memory():
+    kernels = []
+    for dtype in np.float16, np.float32:
+        graph, x = Graph(), np.zeros((2048, 2048), dtype)
+        graph.op("MatMul", [x, x.copy()], x)
+        kernels.append({**graph.describe(), "op": dtype.__name__})
+    for target in "sm_80", "sm_90":
+        with Server(f"--target={target}", framed=True) as server:
+            assert server.run_batch(kernels) == "True"
+            half, single = ((server.folder / f"akg_kernel_meta/{k['op']}.ptx").read_text() for k in kernels)
+            assert ".extern" not in half + single and "mma.sync" in half and "cp.async" in single
+
+
+def test_attributes_last_until_the_next_start():
+    with Server(framed=True) as server:
+        assert server.run_batch([negation("a")], compile_cache="cache", online_tuning=False) == "True"
+        assert server.run_batch([" " + json.dumps(negation("b"))]) == "True"
+        libraries = [name for name in server.list_files() if name.endswith(".so")]
+        assert libraries == ["akg_kernel_meta/b.so", "cache/akg_kernel_meta/a.so"]
 
 
 def test_one_bad_kernel_fails_its_batch_but_not_the_others():

@@ -12,7 +12,9 @@
 
 namespace tileweld {
 
-/// Changes whenever a stored schedule would come to mean something else.
+/// Stored with each tuning record. Schedules also stand in IR files and
+/// scripts, so a field never changes its meaning: new behaviour gets a new
+/// field, whose default is the old behaviour.
 constexpr int kScheduleVersion = 1;
 
 /// One choice in a schedule. Its values ascend, so neighbours are alike.

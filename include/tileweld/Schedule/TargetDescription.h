@@ -40,6 +40,8 @@ struct TargetDescription {
   /// Of a GPU's usual model: the A100 for `sm_80`, the H100 for `sm_90`.
   int64_t multiprocessors = 0;
   double memoryBytesPerSecond = 0;
+  /// False if whoever launches the kernel gives it no dynamic shared memory.
+  bool mayRequestSharedMemory = true;
 };
 
 } // namespace tileweld

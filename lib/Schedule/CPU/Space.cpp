@@ -1,5 +1,6 @@
 #include "Space.h"
 
+#include "../KnobSpace.h"
 #include "../Misfit.h"
 #include "CostModel.h"
 
@@ -11,32 +12,16 @@ using namespace tileweld::cpu;
 
 namespace {
 
-class Space final : public ScheduleSpace {
+class Space final : public KnobSpace<Choices> {
 public:
   Space(LoopNest loopNest, TargetDescription description, MLIRContext *context)
       : nest(std::move(loopNest)), target(std::move(description)),
-        profile(nest, target), context(context), defaults(findLegalDefaults()) {
+        profile(nest, target), context(context) {
+    defaults = findLegalDefaults();
     if (profile.contraction)
       declarePackedKnobs();
     else
       declareKnobs();
-  }
-
-  ArrayRef<Knob> getKnobs() const override { return knobs; }
-
-  SchedulePoint getDefaultPoint() const override {
-    SchedulePoint point;
-    for (auto [knob, field] : llvm::zip_equal(knobs, fields))
-      point.push_back(llvm::find(knob.values, defaults.*field) -
-                      knob.values.begin());
-    return point;
-  }
-
-  ScheduleAttr getSchedule(const SchedulePoint &point) const override {
-    Choices choices = defaults;
-    for (auto [knob, field, position] : llvm::zip_equal(knobs, fields, point))
-      choices.*field = knob.values[position];
-    return buildIfLegal(choices);
   }
 
   llvm::Error verify(ScheduleAttr schedule) const override {
@@ -59,7 +44,7 @@ public:
   }
 
 private:
-  ScheduleAttr buildIfLegal(const Choices &choices) const {
+  ScheduleAttr buildIfLegal(const Choices &choices) const override {
     ScheduleAttr schedule = buildSchedule(profile, choices, context);
     return llvm::errorToBool(verify(schedule)) ? nullptr : schedule;
   }
@@ -92,15 +77,6 @@ private:
     if (!buildIfLegal(choices))
       choices.rows = 1;
     return choices;
-  }
-
-  void declare(StringRef name, int64_t Choices::*field,
-               SmallVector<int64_t> values) {
-    values.push_back(defaults.*field);
-    llvm::sort(values);
-    values.erase(llvm::unique(values), values.end());
-    knobs.push_back({name.str(), std::move(values)});
-    fields.push_back(field);
   }
 
   /// Bypassing a cache that holds everything can time well on its own, but
@@ -169,9 +145,6 @@ private:
   TargetDescription target;
   NestProfile profile;
   MLIRContext *context;
-  Choices defaults;
-  SmallVector<Knob> knobs;
-  SmallVector<int64_t Choices::*> fields;
 };
 
 } // namespace

@@ -100,6 +100,9 @@ ScheduleAttr buildSchedule(const NestProfile &profile, const Choices &choices,
 /// The choices to make without measuring.
 Choices getDefaultChoices(const NestProfile &profile);
 
+/// `Tiling::verify`, and that the target grants the shared memory.
+llvm::Error verifyForTarget(const NestProfile &profile, ScheduleAttr schedule);
+
 /// For a profile with a `contraction`, to run it as matrix products.
 ContractionKnobs getContractionKnobs(const NestProfile &profile);
 ScheduleAttr buildContractionSchedule(const NestProfile &profile,

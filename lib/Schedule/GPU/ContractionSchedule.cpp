@@ -132,7 +132,7 @@ public:
 
   void offer(const Choices &choices) {
     ScheduleAttr schedule = buildContractionSchedule(profile, choices, context);
-    if (llvm::errorToBool(Tiling::verify(profile.nest, schedule)))
+    if (llvm::errorToBool(verifyForTarget(profile, schedule)))
       return;
     double seconds = estimateSeconds(profile, Tiling(profile.nest, schedule));
     if (!best || seconds < bestSeconds) {

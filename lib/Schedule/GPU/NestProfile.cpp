@@ -1,5 +1,7 @@
 #include "Choices.h"
 
+#include "../Misfit.h"
+
 #include "tileweld/Analysis/Cost.h"
 #include "tileweld/Analysis/RowPasses.h"
 #include "tileweld/Schedule/BlockContraction.h"
@@ -49,4 +51,19 @@ cuda::NestProfile::NestProfile(const LoopNest &nest,
   elementBytes = largest ? largest : 4;
   if (nest.getShape() == LoopShape::RowProgram)
     keptValues = countKeptValues(nest);
+}
+
+llvm::Error cuda::verifyForTarget(const NestProfile &profile,
+                                  ScheduleAttr schedule) {
+  if (llvm::Error error = Tiling::verify(profile.nest, schedule))
+    return error;
+  if (profile.target.mayRequestSharedMemory)
+    return llvm::Error::success();
+  Tiling tiling(profile.nest, schedule);
+  int64_t bytes = BlockTiling(tiling).getSharedBytes();
+  if (bytes > kMaxSharedBytes)
+    return misfit("a block needs {0} bytes of shared memory, but its launcher "
+                  "gives only {1}",
+                  bytes, kMaxSharedBytes);
+  return llvm::Error::success();
 }

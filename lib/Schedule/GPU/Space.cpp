@@ -1,5 +1,6 @@
 #include "Space.h"
 
+#include "../KnobSpace.h"
 #include "../Misfit.h"
 #include "CostModel.h"
 
@@ -9,35 +10,19 @@ using namespace tileweld::cuda;
 
 namespace {
 
-class Space final : public ScheduleSpace {
+class Space final : public KnobSpace<Choices> {
 public:
   Space(LoopNest loopNest, TargetDescription description, MLIRContext *context)
       : nest(std::move(loopNest)), target(std::move(description)),
-        profile(nest, target), context(context), defaults(findLegalDefaults()) {
+        profile(nest, target), context(context) {
+    defaults = findLegalDefaults();
     declareKnobs();
-  }
-
-  ArrayRef<Knob> getKnobs() const override { return knobs; }
-
-  SchedulePoint getDefaultPoint() const override {
-    SchedulePoint point;
-    for (auto [knob, field] : llvm::zip_equal(knobs, fields))
-      point.push_back(llvm::find(knob.values, defaults.*field) -
-                      knob.values.begin());
-    return point;
-  }
-
-  ScheduleAttr getSchedule(const SchedulePoint &point) const override {
-    Choices choices = defaults;
-    for (auto [knob, field, position] : llvm::zip_equal(knobs, fields, point))
-      choices.*field = knob.values[position];
-    return buildIfLegal(choices);
   }
 
   llvm::Error verify(ScheduleAttr schedule) const override {
     if (!schedule.getThreads())
       return misfit("it has no `threads`, so it is for a CPU");
-    return Tiling::verify(nest, schedule);
+    return verifyForTarget(profile, schedule);
   }
   double estimateSeconds(ScheduleAttr schedule) const override {
     return cuda::estimateSeconds(profile, Tiling(nest, schedule));
@@ -54,7 +39,7 @@ public:
   }
 
 private:
-  ScheduleAttr buildIfLegal(const Choices &choices) const {
+  ScheduleAttr buildIfLegal(const Choices &choices) const override {
     ScheduleAttr schedule =
         choices.blockRows ? buildContractionSchedule(profile, choices, context)
                           : buildSchedule(profile, choices, context);
@@ -81,15 +66,6 @@ private:
     if (!buildIfLegal(choices))
       choices.keep = choices.stage = 0;
     return choices;
-  }
-
-  void declare(StringRef name, int64_t Choices::*field,
-               SmallVector<int64_t> values) {
-    values.push_back(defaults.*field);
-    llvm::sort(values);
-    values.erase(llvm::unique(values), values.end());
-    knobs.push_back({name.str(), std::move(values)});
-    fields.push_back(field);
   }
 
   void declareContractionKnobs() {
@@ -130,9 +106,6 @@ private:
   TargetDescription target;
   NestProfile profile;
   MLIRContext *context;
-  Choices defaults;
-  SmallVector<Knob> knobs;
-  SmallVector<int64_t Choices::*> fields;
 };
 
 } // namespace

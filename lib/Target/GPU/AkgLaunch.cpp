@@ -40,7 +40,6 @@ std::vector<LaunchParameter> describeBuffers(llvm::ArrayRef<GPULaunch> launches,
       buffer.isReadOnly = (isFirst || buffer.isReadOnly) && use.isReadOnly;
       buffer.isNoAlias =
           use.isNoAlias && (isFirst || (buffer.isNoAlias && buffer.isReadOnly));
-      buffer.needsAlignment |= use.needsAlignment;
     }
   }
   for (auto [index, buffer] : llvm::enumerate(buffers))
