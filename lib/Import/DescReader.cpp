@@ -1,14 +1,13 @@
 #include "DescReader.h"
 
 #include "tileweld/Dialect/TW/Shape.h"
+#include "tileweld/Import/Limits.h"
 
 #include "llvm/ADT/STLExtras.h"
 
 using namespace mlir;
 
 namespace tileweld {
-
-constexpr size_t kMaxOps = 100'000;
 
 void DescReader::fail(const JSON &where, const Twine &message) {
   if (error)

@@ -1,5 +1,7 @@
 #include "JSON.h"
 
+#include "tileweld/Import/Limits.h"
+
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -11,8 +13,6 @@
 using namespace llvm;
 
 namespace tileweld {
-
-constexpr size_t kMaxNesting = 64;
 
 namespace {
 /// An iterator over text whose position can be seen from outside. nlohmann's

@@ -40,11 +40,14 @@ public:
 private:
   ArrayRef<ExtentDesc> readExtents(const JSON &tensor, StringRef key,
                                    StringRef rangeKey);
+  void readPlainLayout(const JSON &tensor, Port &port);
+  void readBlockedLayout(const JSON &tensor, Port &port);
   void readLayout(const JSON &tensor, Port &port);
   Port readPort(const JSON &tensor);
   SmallVector<const JSON *> listTensors(const JSON &node, StringRef key);
   bool isAbsent(const JSON &tensor);
 
+  void findAssigned(ArrayRef<JSON> nodes);
   void readData(const JSON &node);
   ArrayRef<TensorDesc> readOperands(const JSON &node, const NodeType &type);
   ArrayRef<TensorDesc> readResults(const JSON &node);
@@ -63,6 +66,9 @@ private:
   /// What each of the file's names stands for. An outside tensor has a Data
   /// node for each of its uses, which take them in turn.
   llvm::StringMap<std::deque<StringRef>> scope;
+  /// The outside tensors that a node writes to. All uses of one take its first
+  /// argument, since the others are the same memory.
+  llvm::StringSet<> assigned;
   llvm::StringSet<> consumed;
 
   struct Result {
@@ -104,26 +110,66 @@ ArrayRef<ExtentDesc> OpListReader::readExtents(const JSON &tensor,
   return extents;
 }
 
-void OpListReader::readLayout(const JSON &tensor, Port &port) {
+/// Layouts in which each axis has a letter and none is cut into blocks.
+static bool isLettered(StringRef format) {
+  return llvm::is_contained({"NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC", "DHWCN"},
+                            format);
+}
+
+static bool hasSameSizes(ArrayRef<ExtentDesc> a, ArrayRef<ExtentDesc> b) {
+  return std::ranges::equal(a, b, {}, &ExtentDesc::size, &ExtentDesc::size);
+}
+
+void OpListReader::readPlainLayout(const JSON &tensor, Port &port) {
   StringRef format = port.stored.format;
   StringRef original = readString(tensor, "ori_format");
-  bool isPermuted = (format == "NHWC" || format == "HWCN") &&
-                    original == "NCHW" && port.stored.shape->size() == 4;
-  if (!isPermuted &&
-      llvm::is_contained<std::initializer_list<StringRef>>(
-          {"", "ND", "DefaultFormat", "NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC"},
-          format))
+  ArrayRef<ExtentDesc> shape = *port.stored.shape;
+  // `NCHW` is also sent at other ranks, where it means row-major.
+  if (!isLettered(format) || format == original ||
+      shape.size() != format.size())
     return;
-  if (!isPermuted && format != "FRACTAL_NZ" && format != "NC1HWC0")
-    return fail(*find(tensor, "format"),
-                "the format " + quote(format) + " is not supported");
+  bool isPermuted = isLettered(original) && original.size() == format.size();
+  if (!isPermuted && !find(tensor, "ori_shape"))
+    return;
+  ArrayRef<ExtentDesc> logical = readExtents(tensor, "ori_shape", "ori_range");
+  if (isPermuted) {
+    port.logical.shape = logical;
+    port.logical.format = port.logicalFormat = original;
+  } else if (!hasSameSizes(shape, logical)) {
+    fail(tensor, "'ori_shape' differs from 'shape', but the 'ori_format' " +
+                     quote(original) + " does not say how");
+  }
+}
 
-  port.logical.shape = readExtents(tensor, "ori_shape", "ori_range");
+void OpListReader::readBlockedLayout(const JSON &tensor, Port &port) {
+  bool isImage = port.stored.format == "NC1HWC0";
+  ArrayRef<ExtentDesc> shape = readExtents(tensor, "ori_shape", "ori_range");
+  port.logical.shape = shape;
   port.logical.format = port.logicalFormat =
-      original == "NHWC" && format == "NC1HWC0" ? "NHWC" : "NCHW";
-  size_t rank = port.logical.shape->size();
-  if (format == "NC1HWC0" && rank != 1 && rank != 4)
-    fail(tensor, "'ori_shape' must have rank 1 or 4 in the format NC1HWC0");
+      isImage && readString(tensor, "ori_format") == "NHWC" ? "NHWC" : "NCHW";
+  if (isImage && shape.size() != 1 && shape.size() != 4)
+    return fail(tensor,
+                "'ori_shape' must have rank 1 or 4 in the format NC1HWC0");
+  ArrayRef<ExtentDesc> blocked =
+      !isImage            ? shape.take_back(2)
+      : shape.size() == 1 ? shape
+                          : shape.slice(port.logicalFormat.find('C'), 1);
+  // A call gives only the count of blocks, so padding would pass for data.
+  if (std::ranges::count(blocked, -1, &ExtentDesc::size) != 0)
+    fail(tensor, "an axis that the format " + quote(port.stored.format) +
+                     " cuts into blocks must have a known extent");
+}
+
+void OpListReader::readLayout(const JSON &tensor, Port &port) {
+  StringRef format = port.stored.format;
+  if (format == "FRACTAL_NZ" || format == "NC1HWC0")
+    readBlockedLayout(tensor, port);
+  else if (isLettered(format) ||
+           llvm::is_contained({"", "ND", "DefaultFormat"}, format))
+    readPlainLayout(tensor, port);
+  else
+    fail(*find(tensor, "format"),
+         "the format " + quote(format) + " is not supported");
 }
 
 Port OpListReader::readPort(const JSON &tensor) {
@@ -176,6 +222,18 @@ void OpListReader::addLayoutChange(const Port &port, bool isEntering) {
                         logical.offset});
 }
 
+void OpListReader::findAssigned(ArrayRef<JSON> nodes) {
+  for (const JSON &node : nodes) {
+    if (error || !expect(node, Kind::Object, "a node"))
+      return;
+    if (!readString(node, "type", true).starts_with("Assign"))
+      continue;
+    SmallVector<const JSON *> operands = listTensors(node, "input_desc");
+    if (!operands.empty())
+      assigned.insert(readString(*operands.front(), "name"));
+  }
+}
+
 void OpListReader::readData(const JSON &node) {
   for (const JSON *tensor : listTensors(node, "output_desc")) {
     if (isAbsent(*tensor))
@@ -186,6 +244,8 @@ void OpListReader::readData(const JSON &node) {
     StringRef name = port.stored.name;
     port.logical.name = port.stored.name = makeUnique(name);
     inputs.push_back(port.stored);
+    if (assigned.contains(name) && scope.contains(name))
+      continue;
     if (port.changesLayout()) {
       port.logical.name = makeUnique(name + "_logical");
       addLayoutChange(port, /*isEntering=*/true);
@@ -230,6 +290,7 @@ ArrayRef<TensorDesc> OpListReader::readOperands(const JSON &node,
 ArrayRef<TensorDesc> OpListReader::readResults(const JSON &node) {
   SmallVector<TensorDesc> descs;
   size_t first = results.size();
+  bool hasGap = false;
   StringRef nodeName = readString(node, "name");
   for (const JSON *tensor : listTensors(node, "output_desc")) {
     const JSON *given = find(*tensor, "output_index");
@@ -239,8 +300,12 @@ ArrayRef<TensorDesc> OpListReader::readResults(const JSON &node) {
       results[first + index].escapes = true;
       continue;
     }
-    if (isAbsent(*tensor))
-      break;
+    if (isAbsent(*tensor)) {
+      hasGap = true;
+      continue;
+    }
+    if (hasGap)
+      fail(*tensor, "an output follows one that is absent");
     if (index > descs.size())
       fail(*given,
            "'output_index' must count from 0, but is " + given->describe());
@@ -336,8 +401,10 @@ KernelDesc OpListReader::read(const JSON &root) {
   if (!expect(content, Kind::Object, "'job_content'"))
     return kernel;
   kernel.name = readString(content, "fusion_op_name");
-  for (const JSON &node : readOps(content, "op_list")) {
-    if (error || !expect(node, Kind::Object, "a node"))
+  ArrayRef<JSON> nodes = readOps(content, "op_list");
+  findAssigned(nodes);
+  for (const JSON &node : nodes) {
+    if (error)
       break;
     if (readString(node, "type", true) == "Data")
       readData(node);

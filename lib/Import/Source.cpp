@@ -1,5 +1,6 @@
 #include "Source.h"
 
+#include "tileweld/Import/Limits.h"
 #include "tileweld/Import/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -11,7 +12,6 @@ using namespace mlir;
 
 namespace tileweld {
 
-constexpr size_t kMaxFileBytes = size_t{64} << 20;
 constexpr size_t kMaxQuotedBytes = 120;
 
 Source::Source(StringRef bytes, StringAttr fileName, FirstError &error)

@@ -103,6 +103,13 @@ def test_each_use_of_an_outside_tensor_is_an_argument():
     check(kernel, [x, y, x], [(x + y) * x])
 
 
+def test_all_uses_of_an_assigned_tensor_are_its_first_argument():
+    x = uniform(64, 64)
+    v, t = like("v", x), like("t", x)
+    kernel = content([v, v], node("TransposeD", [v], t, perm=[1, 0]), node("Assign", [v, t], like("y", x)))
+    np.testing.assert_array_equal(compile_kernel(kernel)(x, np.full_like(x, np.nan))[-1], x.T)
+
+
 def test_outputs_are_the_results_that_are_unused_or_marked():
     x, gamma, beta = uniform(3, 8), uniform(8), uniform(8)
     inputs = [like("x", x), like("gamma", gamma), like("beta", beta)]
@@ -142,6 +149,16 @@ def test_attributes_refer_to_the_logical_shape():
     check(content(ports, node("BiasAdd", ports, result, data_format="NCHW")), arrays, [expected])
 
 
+def test_any_order_of_the_same_axes():
+    for stored, original in ("NDHWC", "NCDHW"), ("NCHW", "NHWC"), ("HWCN", "NHWC"):
+        x = uniform(*range(2, 2 + len(original)))
+        order = [original.index(letter) for letter in stored]
+        array = np.ascontiguousarray(x.transpose(order))
+        port = like("x", array, format=stored, ori_format=original, ori_shape=list(x.shape))
+        kernel = content([port], node("SoftmaxV2", [port], {**port, "name": "y"}, axes=[1]))
+        check(kernel, [array], [special.softmax(wide(x), 1).transpose(order)])
+
+
 def test_unknown_extents():
     x = tensor("x", [-1, -1], range=[[1, -1], [6, 6]])
     kernel = compile_kernel(content([x], node("ReduceSumD", [x], tensor("y", [-1]), axes=[1])))
@@ -154,7 +171,12 @@ def test_unknown_extents():
 def test_refusals():
     x, y = tensor("x", [4]), tensor("y", [4])
     blocked = tensor("x", [1, 1, 16, 16], format="FRACTAL_Z")
+    padded = tensor("x", [1, -1, 16, 16], format="FRACTAL_NZ", ori_shape=[-1, 16])
+    permuted = tensor("x", [2, 4, 5, 3], format="NHWC", ori_format="ND", ori_shape=[2, 3, 4, 5])
     for kernel, message in [
+        (content([padded], node("Relu", [padded], y)), "cuts into blocks must have a known extent"),
+        (content([permuted], node("Relu", [permuted], y)), "the 'ori_format' 'ND' does not say how"),
+        (content([x], node("LayerNorm", [x, x, x], y, ABSENT, tensor("z", [1]))), "an output follows one that is"),
         (single("Conv2D", [1, 3, 8, 8], [4, 3, 3, 3]), "op 'Conv2D': unknown op in an 'op_list'"),
         (single("Reul", [4]), "did you mean 'Relu'?"),
         (single("Add", [4], [5]), "op 'Add' giving 'y_0'"),
