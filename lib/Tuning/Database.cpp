@@ -129,7 +129,10 @@ llvm::Error Database::create() const {
   std::ignore =
       llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path));
   LockedFile file(path, O_RDWR | O_CREAT, LOCK_SH);
-  return file ? llvm::Error::success() : describeErrno(path, "write");
+  std::string text;
+  if (!file || !file.read(text))
+    return describeErrno(path, "write");
+  return checkIsDatabase(text, path);
 }
 
 llvm::Error Database::append(const Record &record) const {
@@ -174,17 +177,32 @@ llvm::Error Database::rewrite(
   return error;
 }
 
+llvm::Error checkIsDatabase(llvm::StringRef text, llvm::StringRef path) {
+  // Every record begins so. The only one may have been cut short by a crash.
+  constexpr llvm::StringLiteral kOpening = "{\"version\":";
+  auto isRecord = [&](llvm::StringRef line) {
+    return line.starts_with(kOpening) ||
+           llvm::expectedToOptional(Record::parse(line));
+  };
+  if (kOpening.starts_with(text.trim()) ||
+      llvm::any_of(llvm::split(text, '\n'), isRecord))
+    return llvm::Error::success();
+  return llvm::createStringError(
+      path + ": holds no tuning record, so it is neither used nor changed");
+}
+
 std::vector<Record> parseRecords(llvm::StringRef text, SkipHandler onSkip,
                                  llvm::ArrayRef<llvm::StringRef> needles) {
   std::vector<Record> records;
+  std::string opening =
+      "{\"version\":" + std::to_string(kDatabaseVersion) + ",";
   size_t number = 0;
   for (llvm::StringRef line : llvm::split(text, '\n')) {
     ++number;
     line = line.trim();
     auto holds = [&](llvm::StringRef needle) { return line.contains(needle); };
-    // A line that is plainly broken is reported whatever it holds.
-    bool looksWhole = line.starts_with("{") && line.ends_with("}");
-    if (line.empty() || (looksWhole && !llvm::all_of(needles, holds)))
+    bool looksKnown = line.starts_with(opening) && line.ends_with("}");
+    if (line.empty() || (looksKnown && !llvm::all_of(needles, holds)))
       continue;
     llvm::Expected<Record> record = Record::parse(line);
     if (record)

@@ -3,6 +3,8 @@
 
 #include "tileweld/Tuning/Database.h"
 
+#include "tileweld/Tuning/Json.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -12,6 +14,15 @@ namespace tileweld {
 namespace {
 
 struct Line {
+  explicit Line(llvm::StringRef text)
+      : text(text), record(llvm::expectedToOptional(Record::parse(text))) {}
+
+  /// The same for any spacing and order of the fields.
+  std::string getIdentity() const {
+    auto value = llvm::expectedToOptional(parseJson(text));
+    return value ? llvm::formatv("{0}", *value).str() : text;
+  }
+
   std::string text;
   /// Empty if the text does not parse.
   std::optional<Record> record;
@@ -21,19 +32,12 @@ struct Line {
 
 static llvm::Expected<std::vector<Line>> splitLines(llvm::StringRef text,
                                                     llvm::StringRef path) {
+  if (llvm::Error error = checkIsDatabase(text, path))
+    return error;
   std::vector<Line> lines;
-  bool isDatabase = false;
-  for (llvm::StringRef line : llvm::split(text, '\n')) {
-    line = line.trim();
-    if (line.empty())
-      continue;
-    lines.push_back(
-        {line.str(), llvm::expectedToOptional(Record::parse(line))});
-    isDatabase |= lines.back().record || isFromLaterVersion(line);
-  }
-  if (!lines.empty() && !isDatabase)
-    return llvm::createStringError(
-        path + ": holds no tuning record, so it is left as it is");
+  for (llvm::StringRef line : llvm::split(text, '\n'))
+    if (!line.trim().empty())
+      lines.emplace_back(line.trim());
   return lines;
 }
 
@@ -53,7 +57,8 @@ static std::string joinSorted(std::vector<Line> lines) {
   return text;
 }
 
-llvm::Expected<size_t> Database::merge(llvm::ArrayRef<Record> others) const {
+llvm::Expected<size_t>
+Database::merge(llvm::ArrayRef<std::string> others) const {
   size_t added = 0;
   auto edit = [&](llvm::StringRef text) -> llvm::Expected<std::string> {
     llvm::Expected<std::vector<Line>> lines = splitLines(text, path);
@@ -61,12 +66,12 @@ llvm::Expected<size_t> Database::merge(llvm::ArrayRef<Record> others) const {
       return lines.takeError();
     llvm::StringSet<> known;
     for (const Line &line : *lines)
-      if (line.record)
-        known.insert(line.record->print());
-    for (const Record &record : others) {
-      if (!known.insert(record.print()).second)
+      known.insert(line.getIdentity());
+    for (const std::string &other : others) {
+      Line line(other);
+      if (!known.insert(line.getIdentity()).second)
         continue;
-      lines->push_back({record.print(), record});
+      lines->push_back(std::move(line));
       ++added;
     }
     return joinSorted(std::move(*lines));
@@ -80,9 +85,10 @@ llvm::Expected<size_t> Database::merge(llvm::ArrayRef<Record> others) const {
 
 /// Sees the records from last to first, and notes in `closed` what is settled.
 static bool isStillNeeded(const Record &record, llvm::StringSet<> &closed) {
-  if (!record.isCurrent())
-    return record.scheduleVersion > kScheduleVersion;
   const RecordKey &key = record.key;
+  if (!record.isCurrent())
+    return record.scheduleVersion > kScheduleVersion ||
+           !closed.contains(key.getIdentity());
   if (const auto *policy = std::get_if<Policy>(&record.body))
     return closed
         .insert(llvm::formatv("{0} {1} {2} {3}", policy->loopShape, key.target,
@@ -104,7 +110,7 @@ llvm::Expected<size_t> Database::prune() const {
     llvm::StringSet<> closed;
     for (Line &line : llvm::reverse(*lines))
       if (line.record ? isStillNeeded(*line.record, closed)
-                      : isFromLaterVersion(line.text))
+                      : hasFormatVersion(line.text))
         kept.push_back(std::move(line));
     dropped = lines->size() - kept.size();
     std::ranges::reverse(kept);

@@ -162,6 +162,11 @@ applyTunedSchedules(mlir::func::FuncOp kernel, const Database &database,
   LookupResult result;
   if (text->empty())
     return result;
+  if (llvm::Error error = checkIsDatabase(*text, database.getPath())) {
+    mlir::emitWarning(mlir::UnknownLoc::get(kernel.getContext()),
+                      llvm::toString(std::move(error)));
+    return result;
+  }
 
   Finder finder(*text, database.getPath(), target, fastMath,
                 kernel.getContext());

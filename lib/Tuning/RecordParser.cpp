@@ -129,10 +129,10 @@ llvm::Expected<Record> Record::parse(llvm::StringRef line) {
   return record;
 }
 
-bool isFromLaterVersion(llvm::StringRef line) {
+bool hasFormatVersion(llvm::StringRef line) {
   std::optional<Value> value = llvm::expectedToOptional(parseJson(line));
   const llvm::json::Object *object = value ? value->getAsObject() : nullptr;
-  return object && object->getInteger("version") > kDatabaseVersion;
+  return object && object->getInteger("version");
 }
 
 } // namespace tileweld

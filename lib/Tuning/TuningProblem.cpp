@@ -1,6 +1,7 @@
 #include "tileweld/Tuning/TuningProblem.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "tileweld/Analysis/LoopNest.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -130,14 +131,27 @@ TuningProblem::create(mlir::func::FuncOp kernel,
   return problem;
 }
 
+/// The iterations at `dims`, over those at the sizes that the model assumes.
+static double getGrowth(FusionOp fusion, llvm::ArrayRef<int64_t> dims) {
+  mlir::FailureOr<LoopNest> nest = LoopNest::analyze(fusion);
+  double growth = 1;
+  for (const auto &loop : nest->getLoops())
+    if (!loop.extent.isStatic())
+      growth *= static_cast<double>(loop.extent.evaluate(dims)) /
+                static_cast<double>(loop.extent.estimate());
+  return growth;
+}
+
 mlir::FailureOr<double> estimateSeconds(mlir::func::FuncOp kernel,
-                                        const TargetDescription &target) {
+                                        const TargetDescription &target,
+                                        llvm::ArrayRef<int64_t> dims) {
   double seconds = 0;
   for (FusionOp fusion : kernel.getOps<FusionOp>()) {
     auto space = ScheduleSpace::create(fusion, target);
     if (mlir::failed(space))
       return mlir::failure();
-    seconds += (*space)->estimateSeconds(getSchedule(**space, {}));
+    seconds += (*space)->estimateSeconds(getSchedule(**space, {})) *
+               getGrowth(fusion, dims);
   }
   return seconds;
 }

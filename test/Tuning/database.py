@@ -76,5 +76,23 @@ assert [record.get("kind") for record in read_records("all.jsonl")] == [None, "w
 assert "tuned, from" in explain(kernel, "--db=all.jsonl").stdout
 
 before = Path(kernel).read_text()
+Path("notes.txt").write_text("{\n}\n")
 assert "holds no tuning record" in run("tileweld-tune", "--prune", f"--db={kernel}", status=1).stderr
 assert Path(kernel).read_text() == before
+assert "holds no tuning record" in run("tileweld-tune", kernel, "--db=notes.txt", status=1).stderr
+assert "holds no tuning record" in run("tileweld-tune", "--db=all.jsonl", "--merge", "notes.txt", status=1).stderr
+assert Path("notes.txt").read_text() == "{\n}\n"
+
+# What this release does not understand, or does not use, survives both.
+foreign = [
+    {"version": 2, "of": "another layout"},
+    winner | {"kind": "profile"},
+    winner | {"kernel": "a" * 16, "future": 1},
+    winner | {"kernel": "b" * 16, "schedule_version": 0},
+]
+write_records("foreign.jsonl", foreign)
+assert "added 4 of 4" in run("tileweld-tune", "--db=kept.jsonl", "--merge", "foreign.jsonl").stdout
+assert "added 0 of 4" in run("tileweld-tune", "--db=kept.jsonl", "--merge", "foreign.jsonl").stdout
+assert "dropped 0 lines" in run("tileweld-tune", "--db=kept.jsonl", "--prune").stdout
+assert read_records("kept.jsonl") == foreign
+assert "kept.jsonl:1: skipped this line" in explain(kernel, "--db=kept.jsonl").stderr

@@ -13,15 +13,17 @@ namespace tileweld {
 
 using llvm::formatv;
 
-static llvm::Expected<std::vector<Record>>
-readExisting(const Database &database) {
+static llvm::Expected<std::string> readExisting(const Database &database) {
   const std::string &path = database.getPath();
   if (!llvm::sys::fs::exists(path))
     return llvm::createStringError(path + ": there is no such database");
-  return database.read([&](size_t line, llvm::StringRef cause) {
-    llvm::errs() << formatv("{0}:{1}: warning: skipped this line: {2}\n", path,
-                            line, cause);
-  });
+  return database.readText();
+}
+
+static void warnOfSkip(llvm::StringRef path, size_t line,
+                       llvm::StringRef cause) {
+  llvm::errs() << formatv("{0}:{1}: warning: skipped this line: {2}\n", path,
+                          line, cause);
 }
 
 static std::string describeConditions(const RecordKey &key) {
@@ -50,13 +52,17 @@ static void printWinner(const Record &record, const Winner &winner) {
 }
 
 llvm::Error listDatabase(const Database &database) {
-  llvm::Expected<std::vector<Record>> records = readExisting(database);
-  if (!records)
-    return records.takeError();
+  llvm::Expected<std::string> text = readExisting(database);
+  if (!text)
+    return text.takeError();
+  std::vector<Record> records =
+      parseRecords(*text, [&](size_t line, llvm::StringRef cause) {
+        warnOfSkip(database.getPath(), line, cause);
+      });
   std::map<std::string, const Record *> last;
   size_t trials = 0;
   size_t failures = 0;
-  for (const Record &record : *records) {
+  for (const Record &record : records) {
     if (const auto *trial = std::get_if<Trial>(&record.body)) {
       ++trials;
       failures += trial->failure.has_value();
@@ -81,14 +87,23 @@ llvm::Error listDatabase(const Database &database) {
 
 llvm::Error mergeDatabases(const Database &database,
                            llvm::ArrayRef<std::string> otherPaths) {
-  std::vector<Record> others;
+  std::vector<std::string> others;
   for (const std::string &path : otherPaths) {
     if (llvm::sys::fs::equivalent(path, database.getPath()))
       return llvm::createStringError(path + ": is also the database to add to");
-    llvm::Expected<std::vector<Record>> records = readExisting(Database(path));
-    if (!records)
-      return records.takeError();
-    llvm::append_range(others, *records);
+    llvm::Expected<std::string> text = readExisting(Database(path));
+    if (!text)
+      return text.takeError();
+    if (llvm::Error error = checkIsDatabase(*text, path))
+      return error;
+    size_t number = 0;
+    for (llvm::StringRef line : llvm::split(*text, '\n')) {
+      ++number;
+      if (hasFormatVersion(line))
+        others.push_back(line.trim().str());
+      else if (!line.trim().empty())
+        warnOfSkip(path, number, "it is no record");
+    }
   }
   llvm::Expected<size_t> added = database.merge(others);
   if (!added)

@@ -29,14 +29,15 @@ public:
   llvm::Expected<std::string> readText() const;
   llvm::Expected<std::vector<Record>> read(SkipHandler onSkip) const;
 
-  /// Creates the file if need be, and fails if it cannot be written.
+  /// Creates the file if need be, and fails if it cannot be written or holds
+  /// something else.
   llvm::Error create() const;
   /// On failure the file is as it was.
   llvm::Error append(const Record &record) const;
 
-  /// Adds the records of `others` that this one lacks, and sorts by kernel and
-  /// time. Returns how many it added.
-  llvm::Expected<size_t> merge(llvm::ArrayRef<Record> others) const;
+  /// Adds those of `lines` that this one lacks, and sorts by kernel and time.
+  /// Returns how many it added.
+  llvm::Expected<size_t> merge(llvm::ArrayRef<std::string> lines) const;
   /// Keeps the last winner of each kernel, the trials of unfinished runs, the
   /// last policies, and whatever a later release wrote. Returns how many lines
   /// it dropped.
@@ -51,7 +52,11 @@ private:
   std::string path;
 };
 
-/// Parses the lines of `text` that hold every one of `needles`.
+/// Fails if `text`, which is that of `path`, is neither empty nor a database.
+llvm::Error checkIsDatabase(llvm::StringRef text, llvm::StringRef path);
+
+/// Parses the lines of `text` that hold every one of `needles`, and reports all
+/// that are broken or of another format.
 std::vector<Record> parseRecords(llvm::StringRef text, SkipHandler onSkip,
                                  llvm::ArrayRef<llvm::StringRef> needles = {});
 

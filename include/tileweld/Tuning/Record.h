@@ -72,8 +72,9 @@ struct Record {
   int64_t time = 0;
 };
 
-/// Whether `line` is a record in a format that came after this one.
-bool isFromLaterVersion(llvm::StringRef line);
+/// Whether `line` is a whole record of some release, even if this one cannot
+/// parse it.
+bool hasFormatVersion(llvm::StringRef line);
 
 } // namespace tileweld
 

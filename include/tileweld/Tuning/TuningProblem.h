@@ -66,9 +66,11 @@ struct TuningProblem {
 ScheduleAttr getSchedule(const ScheduleSpace &space,
                          const KnobSettings &settings);
 
-/// The analytic model's time for the kernel with default schedules.
+/// The analytic model's time for the kernel with default schedules, where
+/// its symbolic extents are `dims`.
 mlir::FailureOr<double> estimateSeconds(mlir::func::FuncOp kernel,
-                                        const TargetDescription &target);
+                                        const TargetDescription &target,
+                                        llvm::ArrayRef<int64_t> dims);
 
 std::string printSchedule(ScheduleAttr schedule);
 /// Null, with no diagnostic, if `text` is no schedule.

@@ -55,8 +55,8 @@ llvm::Expected<std::vector<int64_t>> LoadedKernel::getDims() const {
     if (!llvm::to_integer(size, dims.emplace_back(), 10) || dims.back() < 1)
       return llvm::createStringError(
           path + ": error: the symbolic extent '" + symbol +
-          "' needs a positive size to tune at; give one with --dims " + symbol +
-          "=N");
+          "' needs a positive size to tune at; give --dims " +
+          llvm::join(manifest.symbols, "=N,") + "=N");
   }
   return dims;
 }
@@ -74,8 +74,11 @@ llvm::Expected<RecordKey> LoadedKernel::getKey() const {
 }
 
 llvm::Expected<double> LoadedKernel::estimateSeconds() {
+  llvm::Expected<std::vector<int64_t>> dims = getDims();
+  if (!dims)
+    return dims.takeError();
   mlir::FailureOr<double> seconds =
-      tileweld::estimateSeconds(getKernel(), target);
+      tileweld::estimateSeconds(getKernel(), target, *dims);
   if (mlir::failed(seconds))
     return explain();
   return *seconds;
