@@ -69,7 +69,11 @@ llvm::Error AkgExchange::readAttributes(llvm::StringRef text) {
   int64_t tuningLevel = 0;
   fields.read("compile_cache", parent);
   fields.read("repository_path", bank);
-  fields.read("online_tuning", tuningLevel);
+  const llvm::json::Object *object = value->getAsObject();
+  if (auto isOn = object ? object->getBoolean("online_tuning") : std::nullopt)
+    tuningLevel = *isOn;
+  else
+    fields.read("online_tuning", tuningLevel);
   if (llvm::Error error = fields.takeError())
     return error;
   folder = getMetaFolder(parent);
@@ -103,7 +107,7 @@ llvm::StringRef AkgExchange::continueBatch(const Line &line) {
   if (line.isTooLong) {
     report("kernel " + llvm::Twine(++numKernels) + " has more than 64 MB");
     hasFailed = true;
-  } else if (line.text.starts_with('{')) {
+  } else if (llvm::StringRef(line.text).ltrim().starts_with('{')) {
     submit(line.text);
   } else if (line.text == "AKG/WAIT") {
     pool.wait();
@@ -141,6 +145,7 @@ std::optional<llvm::StringRef> AkgExchange::answer(const Line &line) {
 
   if (text == "AKG/START") {
     model.options.target = defaults.target;
+    llvm::cantFail(readAttributes("{}"));
     state = State::WantsWorkers;
   } else if (text == "AKG/ATTR") {
     state = State::WantsAttributes;

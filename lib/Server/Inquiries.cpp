@@ -29,9 +29,10 @@ LogicalResult checkSupport(Workbench &bench) {
 
 namespace {
 
-constexpr StringLiteral kTypes[] = {"float16", "bfloat16", "float32", "float64",
-                                    "int8",    "int16",    "int32",   "int64",
-                                    "uint8",   "uint16",   "uint32",  "uint64"};
+constexpr StringLiteral kTypes[] = {
+    "float16", "bfloat16", "float32",   "float64",   "int8",
+    "int16",   "int32",    "int64",     "uint8",     "uint16",
+    "uint32",  "uint64",   "complex64", "complex128"};
 
 /// An input or an output of an op; several tensors if it is variadic.
 struct Port {

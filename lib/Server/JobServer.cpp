@@ -45,7 +45,7 @@ Reply JobServer::answer(llvm::StringRef line) {
     reply.outcome.fail(llvm::toString(std::move(error)));
   }
   stampErrors(reply.outcome);
-  if (isNew && !reply.isRunning && request->type != JobType::Query)
+  if (!reply.isRunning && request->type != JobType::Query)
     table.record(reply, /*isDelivered=*/true);
   return reply;
 }
@@ -71,12 +71,25 @@ llvm::Error JobServer::dispatch(llvm::StringRef line, const Request &request,
   }
 }
 
+/// A winner serves only the target, threads and numerics that it was tuned for.
+static std::string getTuningFlags(const ServerOptions &options) {
+  std::string flags = "--target=" + options.target;
+  if (options.threads != 0)
+    flags += " --threads=" + std::to_string(options.threads);
+  return options.fastMath ? flags + " --fast-math" : flags;
+}
+
 llvm::Error JobServer::initialize(const Request &request, Reply &reply) {
   if (llvm::Error error =
           Settings::read(request.content, options, reply.outcome)
               .moveInto(settings))
     return error;
   pool.setSize(settings->workers);
+  if (!settings->tuneDumpFolder.empty())
+    reply.outcome.log(
+        Level::Info,
+        "to tune the dumped kernels for these settings, give tileweld-tune " +
+            getTuningFlags(settings->soc.options));
   reply.outcome.result = "Success";
   return llvm::Error::success();
 }
@@ -139,11 +152,22 @@ llvm::Error JobServer::takeKernel(llvm::StringRef line, const Request &request,
 }
 
 /// A kernel that cannot be dumped can still be compiled.
-static void dump(FileStore &files, const std::string &folder, const File &file,
+static void dump(FileStore &files, const std::string &folder,
+                 const std::string &resultFolder, const File &file,
                  Outcome &outcome) {
-  if (!folder.empty())
-    if (llvm::Error error = files.write(folder, file))
-      outcome.log(Level::Error, llvm::toString(std::move(error)));
+  if (folder.empty())
+    return;
+  std::error_code ignored;
+  auto resolve = [&](const std::filesystem::path &path) {
+    return std::filesystem::weakly_canonical(
+               std::filesystem::absolute(path / "", ignored), ignored) /
+           "";
+  };
+  if (resolve(folder) == resolve(resultFolder))
+    outcome.log(Level::Error, "the kernel is not dumped, since '" + folder +
+                                  "' holds the results");
+  else if (llvm::Error error = files.write(folder, file))
+    outcome.log(Level::Error, llvm::toString(std::move(error)));
 }
 
 void JobServer::compile(Task task, const Request &request,
@@ -156,17 +180,17 @@ void JobServer::compile(Task task, const Request &request,
   File copy{kernel.name + ".json", ""};
   if (!settings->debugDumpFolder.empty() || !settings->tuneDumpFolder.empty())
     copy.bytes = printJson(llvm::json::Object(request.content)) + "\n";
-  dump(files, settings->debugDumpFolder, copy, reply.outcome);
+  std::string folder = kernel.soc.outputFolder + "/kernel_meta";
+  dump(files, settings->debugDumpFolder, folder, copy, reply.outcome);
   submit(std::move(task), reply,
-         [this, copy, folder = kernel.soc.outputFolder + "/kernel_meta",
-          isTemporary = settings->soc.debugLevel == 0,
+         [this, copy, folder, isTemporary = settings->soc.debugLevel == 0,
           dumpFolder = settings->tuneDumpFolder](Outcome &outcome) {
            if (outcome.hasFailed)
              return;
            if (llvm::Error error =
                    files.write(folder, outcome.files, isTemporary))
              return outcome.fail(llvm::toString(std::move(error)));
-           dump(files, dumpFolder, copy, outcome);
+           dump(files, dumpFolder, folder, copy, outcome);
          });
 }
 

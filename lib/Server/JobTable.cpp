@@ -32,7 +32,10 @@ void JobTable::markDelivered(JobId id) {
 
 void JobTable::record(const Reply &reply, bool isDelivered) {
   std::scoped_lock lock(mutex);
-  entries[reply.id].reply = reply;
+  auto [entry, isNew] = entries.try_emplace(reply.id);
+  if (!isNew && entry->second.reply.type != reply.type)
+    return;
+  entry->second.reply = reply;
   if (isDelivered)
     markDelivered(reply.id);
 }

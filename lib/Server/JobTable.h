@@ -16,7 +16,9 @@ class JobTable {
 public:
   /// False if the id has been claimed before.
   bool claim(JobId id);
-  /// `isDelivered` says whether the client gets this reply anyway.
+  /// `isDelivered` says whether the client gets this reply anyway. An
+  /// Initialize that repeats the id of another type of job does not replace its
+  /// reply.
   void record(const Reply &reply, bool isDelivered);
   /// A final reply that was delivered before gains a warning.
   std::optional<Reply> query(JobId id);

@@ -22,6 +22,9 @@ void SocInfo::read(const Fields &info) {
   if (!chip.empty() &&
       llvm::expectedToOptional(TargetDescription::lookup(chip)))
     options.target = chip;
+  else if (chip.starts_with("sm_") || chip.starts_with("x86-64"))
+    info.fail("'socVersion': " +
+              llvm::toString(TargetDescription::lookup(chip).takeError()));
   int64_t cores = 0;
   info.read("coreNum", cores);
   if (cores < 0 || cores > kMaxThreads)

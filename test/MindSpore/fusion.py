@@ -38,6 +38,8 @@ def train():
     rng = np.random.default_rng(1)
     x = rng.normal(size=(32, 20)).astype(np.float32)
     labels = np.eye(5, dtype=np.float32)[(x @ rng.normal(size=(20, 5))).argmax(1)]
+    # Keeps the loss away from 0, where it would be mostly the rounding of probabilities near 1.
+    labels = labels * np.float32(0.99) + np.float32(0.002)
     network = Network()
     step = nn.TrainOneStepCell(network, nn.AdamWeightDecay(network.trainable_params(), 0.01, weight_decay=0.01))
     losses = [float(step(ms.Tensor(x), ms.Tensor(labels)).asnumpy()) for _ in range(20)]

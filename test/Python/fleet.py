@@ -19,12 +19,16 @@ from server import wait_until
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the workers must differ in their cores")
 
-# Refuses each candidate whose place in the order of builds the file `refusals` lists.
+# Refuses the candidate whose place in the order of builds the file `refusals` lists, wherever it is built again,
+# and all work on a worker whose folder has a file `broken`.
 COMPILER = f"""#!/bin/sh
 here=$(dirname "$0")
 number=1
 while ! mkdir "$here/build-$number" 2>/dev/null; do number=$((number + 1)); done
-if grep -qx $number "$here/refusals"; then echo injected refusal >&2; exit 1; fi
+[ -e "$TMPDIR/broken" ] && exit 127
+schedule=$(grep -o 'tw.schedule<[^>]*' "$1")
+grep -qx $number "$here/refusals" && echo "$schedule" > "$here/refused"
+if grep -qsxF -e "$schedule" "$here/refused"; then echo injected refusal >&2; exit 1; fi
 exec '{shutil.which("tileweld-compile")}' "$@"
 """
 
@@ -111,6 +115,7 @@ def test_any_worker_builds_and_only_a_matching_one_times(fleet):
     (fleet.tools / "refusals").write_text("10\n")
     with distributed.get_task_stream(fleet.client) as stream:
         finish(fleet.begin_tuning(*write_kernels(1), "--threads=2", "--trials=10"), status=2)
+    (fleet.tools / "refused").unlink()
     jobs = fleet.list_jobs(stream)
     assert {worker for action, worker, *_ in jobs if action == "build"} == {"narrow", "wide"}
     assert {worker for action, worker, *_ in jobs if action in ("race", "final", "stream")} == {"wide"}
@@ -118,6 +123,15 @@ def test_any_worker_builds_and_only_a_matching_one_times(fleet):
     assert row["trials"] == 10 and 0 < row["best_us"] <= row["default_us"] and row["error"] < 1e-6
     (failure,) = row["failures"]
     assert failure["class"] == "compile error" and failure["command"].startswith("tileweld-tune k0.json")
+
+
+def test_a_faulty_worker_gets_no_candidate_blamed(fleet):
+    (fleet.folder / "narrow/broken").touch()
+    errors = finish(fleet.begin_tuning(*write_kernels(1), "--threads=2", "--trials=8"), status=0)
+    (fleet.folder / "narrow/broken").unlink()
+    (address,) = (address for address, name in fleet.names.items() if name == "narrow")
+    assert f"the worker {address} has failed to build" in errors
+    assert json.loads(Path("rows.json").read_text())[0]["failures"] == []
 
 
 def test_without_matching_hardware_nothing_is_tuned(fleet):

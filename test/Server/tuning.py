@@ -68,20 +68,34 @@ def test_a_bad_bank_is_reported_and_not_made():
 
 
 def test_offline_dumps_are_tuned_as_they_are():
-    with Server("--threads=1") as server:
+    with Server() as server:
+        soc = {"offlineTune": True, "coreNum": "1"}
         settings = {"tune_dump_path": "dump", "tune_bank_path": "."}
-        server.send(
-            "Initialize",
-            {"process_num": 2, "para_debug_path": "all", "SocInfo": {"offlineTune": True}, "TuneInfo": settings},
-        )
+        content = {"process_num": 2, "para_debug_path": "all", "SocInfo": soc, "TuneInfo": settings}
+        flags = messages(server.send("Initialize", content)).partition("give tileweld-tune ")[2].split()
+        assert flags == ["--target=native", "--threads=1"]
         server.run("FusionOpCompile", add_relu("good"))
         server.run("Compile", single("TopK", [4], name="bad"), "FAILED")
         dumps = [name for name in server.list_files() if not name.startswith("kernel_meta")]
         assert dumps == ["all/bad.json", "all/good.json", "dump/good.json"]
         assert json.loads((server.folder / "dump/good.json").read_text()) == add_relu("good")
-        command = ["tileweld-tune", "dump", "--db=tuning.jsonl", "--trials=1", "--threads=1"]
+        command = ["tileweld-tune", "dump", "--db=tuning.jsonl", "--trials=1", *flags]
         subprocess.run(command, cwd=server.folder, env=server.variables, check=True)
         assert "schedule: tuned" in messages(server.run("FusionOpCompile", add_relu("good")), level=1)
+
+
+def test_no_dump_replaces_a_result():
+    with Server() as server:
+        server.initialize(offlineTune=True, tuning={"tune_dump_path": "kernel_meta/"})
+        assert "holds the results" in messages(server.run("Compile", add_relu("k")), level=3)
+        assert "sha256" in json.loads((server.folder / "kernel_meta/k.json").read_text())
+
+
+def test_a_misspelt_target_is_refused():
+    with Server() as server:
+        refused = server.send("Initialize", {"process_num": 1, "SocInfo": {"socVersion": "sm_70"}}, job_id=1000)
+        assert refused["status"] == "FAILED" and "sm_70" in messages(refused, level=3)
+        assert server.query(server.initialize(job_id=1000))["status"] == "SUCCESS"
 
 
 run_tests(globals())

@@ -127,9 +127,11 @@ TEST(Link, NeedsOnlyTheLibrariesThatAreCalled) {
                  llvm::cantFail(build(makeManifest(triple), body, isParallel)))
           ->NeededLibs;
     };
-    EXPECT_EQ(getNeeded(kNegate, false), Names{});
-    EXPECT_EQ(getNeeded(kLog2, false), Names{"libm.so.6"});
-    EXPECT_EQ(getNeeded(kLog2, true), (Names{"libgomp.so.1", "libm.so.6"}));
+    // The entry for MindSpore compares the names of types.
+    EXPECT_EQ(getNeeded(kNegate, false), Names{"libc.so.6"});
+    EXPECT_EQ(getNeeded(kLog2, false), (Names{"libc.so.6", "libm.so.6"}));
+    EXPECT_EQ(getNeeded(kLog2, true),
+              (Names{"libc.so.6", "libgomp.so.1", "libm.so.6"}));
   }
 }
 
@@ -140,7 +142,7 @@ TEST(Link, ExportsOnlyTheEntries) {
     if (!symbol.Undefined)
       exported.push_back(symbol.Name);
   llvm::sort(exported);
-  EXPECT_EQ(exported, (Names{"tw_k", "tw_k_workspace_bytes"}));
+  EXPECT_EQ(exported, (Names{"tw_k", "tw_k_aot", "tw_k_workspace_bytes"}));
 }
 
 TEST(Link, RefusesACallOfACompilerHelper) {

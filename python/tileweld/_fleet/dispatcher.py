@@ -22,6 +22,7 @@ class Dispatcher:
     def __init__(self, address: str, probe: Message, warn: Callable[[str], None]) -> None:
         self._client = distributed.Client(address, set_as_default=False, name="tileweld-tune")
         self.roster = Roster(self._client, probe, warn)
+        self._warn = warn
         self._lock = threading.Lock()
         self._host_of_lane: dict[int, str] = {}
         self._turns: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
@@ -30,7 +31,7 @@ class Dispatcher:
         for _ in range(MAX_ATTEMPTS):
             try:
                 if job["action"] == "build":
-                    return self._run_on(self.roster.wait_for(self.roster.get_builders), job)
+                    return self._build(job)
                 return self._time(job, lane)
             except (WorkerLostError, ChildProcessError, distributed.KilledWorker) as error:
                 cause = error
@@ -46,6 +47,20 @@ class Dispatcher:
             builders = self.roster.get_builders()
             distributed.wait([self._client.submit(release, workers=[one], pure=False) for one in builders], timeout=5)
             self._client.close(timeout=5)
+
+    def _build(self, job: Message) -> Message:
+        """A candidate is blamed only if no worker can build it, of as many as are worth asking."""
+        refusals: dict[str, Message] = {}
+        builders = self.roster.wait_for(self.roster.get_builders)
+        while builders and len(refusals) < MAX_ATTEMPTS:
+            answer = self._run_on(builders, job)
+            if not answer["error"] and not answer["built"]["failure"]:
+                for address in refusals:
+                    self._warn(f"the worker {address} has failed to build what {answer['worker']} could")
+                return answer
+            refusals[answer["worker"]] = answer
+            builders = [address for address in self.roster.get_builders() if address not in refusals]
+        return answer
 
     def _time(self, job: Message, lane: int) -> Message:
         while True:

@@ -67,6 +67,7 @@ _timers = _Processes()
 
 def run_job(job: Message) -> Message:
     answer = (_builders if job["action"] in ("probe", "build") else _timers).run(job)
+    answer["worker"] = distributed.get_worker().address
     if job["action"] == "probe":
         # Unlike a name or an address, this is the same in all containers of a machine.
         answer["host"] = Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -23,6 +23,8 @@ def _choose_target(kernel: dict[str, Any]) -> str:
     if process != "cuda":
         raise ValueError(f"Tileweld compiles for 'cpu' and 'cuda', not for {process!r}")
     capability = (kernel.get("target_info") or kernel).get("compute_capability", 8)
+    if float(capability) < 8:
+        print(f"tileweld: warning: the code needs compute capability 8.0, not {capability}", file=sys.stderr)
     return "sm_90" if float(capability) >= 9 else "sm_80"
 
 
