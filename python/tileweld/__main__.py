@@ -1,11 +1,19 @@
 """`python -m tileweld`: the steps for a whole model that need Python."""
 
 import argparse
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from . import CompileError, __version__, models
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Exits as the other commands do."""
+        self.exit(1, f"{self.prog}: error: {message}\n")
 
 
 def _parse_fixed(text: str) -> list[tuple[str, int | str]]:
@@ -25,13 +33,14 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--fast-math", action="store_true", help="relax the strict numerics")
     add("--disable", action="append", default=[], metavar="NAME,...", help="leave out these optimisations")
 
-    parser = argparse.ArgumentParser("python -m tileweld", description="Compiles whole models.")
+    parser = _Parser("python -m tileweld", description="Compiles whole models.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"Tileweld {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    extract = commands.add_parser("extract", parents=[shared], help="write the distinct fusions, for tileweld-tune")
+    add_command = functools.partial(commands.add_parser, parents=[shared], allow_abbrev=False)
+    extract = add_command("extract", help="write the distinct fusions, for tileweld-tune")
     extract.add_argument("-o", dest="folder", required=True, metavar="DIR")
 
-    compile = commands.add_parser("compile", parents=[shared], help="write a library, header, manifest and weights")
+    compile = add_command("compile", help="write a library, header, manifest and weights")
     add = compile.add_argument
     add("-o", dest="library", required=True, metavar="DIR/NAME.so")
     add("--emulate", action="store_true", help="build a GPU target's code to run on this host")

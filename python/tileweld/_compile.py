@@ -33,6 +33,8 @@ class CompiledKernel(_native.Launcher):
         super().__init__(os.fsencode(self.path), allocate)
         # The file may be gone, or another kernel's, by the time that someone asks.
         self._manifest_text = self.path.with_suffix(".manifest.json").read_bytes()
+        if "prepare" in self.manifest:
+            raise ValueError(f"{self.path}: has constant inputs without values; compile it with --constant NAME=FILE")
 
     @functools.cached_property
     def manifest(self) -> dict[str, Any]:
@@ -59,8 +61,12 @@ class CompiledKernel(_native.Launcher):
 
     def assembly(self) -> str:
         """The library's machine code, or the PTX of one for a GPU."""
-        ptx = self.path.with_suffix(".ptx")
-        return ptx.read_text() if ptx.exists() else run_tool("tileweld-translate", ["--disassemble", self.path])[0]
+        if self._is_for_gpu():
+            return self.path.with_suffix(".ptx").read_text()
+        return run_tool("tileweld-translate", ["--disassemble", self.path])[0]
+
+    def _is_for_gpu(self) -> bool:
+        return self.manifest["target"].get("emulated") is False
 
     def _get_origin(self) -> tuple[KernelText, list[str]]:
         if self._origin is None:
@@ -79,13 +85,19 @@ class CompiledModel(CompiledKernel):
 
     def __init__(self, path: StrPath) -> None:
         super().__init__(path)
+        if self._is_for_gpu():
+            raise ValueError(f"{self.path}: Python cannot put a model's weights on a GPU; call it from C")
         weights = self.path.with_suffix(".weights")
-        [needed] = [each["shape"] for each in self.manifest["arguments"] if each["role"] == "input"][-1]
+        *given, last = [each for each in self.manifest["arguments"] if each["role"] in ("input", "inout")]
+        self._input_names = [each["name"] for each in given]
+        [needed] = last["shape"]
         if (size := weights.stat().st_size) != needed:
             raise ValueError(f"{weights}: has {size} bytes, but the library needs {needed}")
         self._weights = np.asarray(np.memmap(weights, np.uint8, "r"))
 
     def __call__(self, *inputs: Any, out: Any = None, dims: dict[str, int] | None = None) -> Any:
+        if len(inputs) != len(self._input_names):
+            raise TypeError(f"the model has the inputs ({', '.join(self._input_names)}), but was given {len(inputs)}")
         return super().__call__(*inputs, self._weights, out=out, dims=dims)
 
 

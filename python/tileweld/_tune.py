@@ -13,7 +13,7 @@ from ._source import KernelText, Source
 from ._tools import StrPath, run_tool, spell_database, spell_flags
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TuningResult:
     # "tuned", "no_gain", "already_tuned" or "unfinished".
     status: str
@@ -26,7 +26,7 @@ class TuningResult:
     failures: list[dict[str, str]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TuningSpace:
     """What can be varied in the fusions of one loop shape."""
 
@@ -67,12 +67,12 @@ def tune(
         run_tool("tileweld-tune", [path, f"--json={results}", *flags], shown={path: text.label}, accept=(0, 2))
         [outcome] = json.loads(results.read_bytes())
     return TuningResult(
-        outcome["status"],
-        outcome["trials"],
-        outcome["default_us"],
-        outcome["best_us"],
-        " ".join(outcome.get("schedules") or []) or None,
-        [{key: failure[key] for key in ("class", "message")} for failure in outcome.get("failures") or []],
+        status=outcome["status"],
+        trials=outcome["trials"],
+        default_us=outcome["default_us"],
+        best_us=outcome["best_us"],
+        schedule=" ".join(outcome.get("schedules") or []) or None,
+        failures=[{key: failure[key] for key in ("class", "message")} for failure in outcome.get("failures") or []],
     )
 
 
@@ -112,9 +112,9 @@ def _parse_space(text: str) -> TuningSpace:
         raise CompileError(f"tileweld-tune has listed a space in an unknown form: {text}")
     knobs = re.findall(r"^  knob (.+): (.+) \(default (.+)\)$", text, re.MULTILINE)
     return TuningSpace(
-        head[1],
-        head[2],
-        {name: [int(value) for value in values.split(",")] for name, values, _ in knobs},
-        {name: int(default) for name, _, default in knobs},
-        int(size[1]),
+        loop_shape=head[1],
+        loops=head[2],
+        knobs={name: [int(value) for value in values.split(",")] for name, values, _ in knobs},
+        defaults={name: int(default) for name, _, default in knobs},
+        size=int(size[1]),
     )

@@ -19,7 +19,7 @@ from ._whole import compile_graph, extract_graph, spell_options
 __all__ = ["ModelTuning", "compile", "extract", "tune"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelTuning:
     # The latency that the model is expected to have when it is compiled with these records.
     estimated_us: float
@@ -54,6 +54,9 @@ def tune(
     *,
     time: float | None = None,
     trials: int | None = None,
+    tuner: str = "model",
+    seed: int = 0,
+    retune: bool = False,
     db: StrPath | bool | None = None,
     dims: Mapping[str, int] = {},
     fixed: Mapping[str, int | str] = {},
@@ -67,7 +70,8 @@ def tune(
     `dims` gives the sizes at which to measure, for the extents that stay symbolic.
     """
     flags = spell_options(target=target, db=db, threads=threads, fast_math=fast_math)
-    flags += spell_flags({"time": time, "trials": trials}) + [f"--dims={name}={size}" for name, size in dims.items()]
+    flags += spell_flags({"time": time, "trials": trials, "tuner": tuner, "seed": seed, "retune": bool(retune)})
+    flags += [f"--dims={name}={size}" for name, size in dims.items()]
     with tempfile.TemporaryDirectory(prefix="tileweld-") as scratch:
         folder, results = Path(scratch, "tasks"), Path(scratch, "results.json")
         if isinstance(model, str | os.PathLike) and os.path.isdir(model):
@@ -77,11 +81,11 @@ def tune(
         elif not extract(
             model, folder, fixed=fixed, target=target, threads=threads, fast_math=fast_math, disable=disable
         ):
-            return ModelTuning(0, [])
+            return ModelTuning(estimated_us=0, tasks=[])
         # 2 says that some candidates failed, which the tasks list.
         run_tool("tileweld-tune", [folder, f"--json={results}", *flags], accept=(0, 2))
         tasks = json.loads(results.read_bytes())
-    return ModelTuning(sum(task.get("model_us", 0) for task in tasks), tasks)
+    return ModelTuning(estimated_us=sum(task.get("model_us", 0) for task in tasks), tasks=tasks)
 
 
 def compile(

@@ -175,3 +175,9 @@ def test_pinned_schedule_and_dumps():
     assert "vsqrtps" in compiled.assembly()
     with pytest.raises(tileweld.CompileError, match=r"^builder.py:\d+: error"):
         tileweld.kernel(schedule=schedule)(lambda x: x + x.T)(normal(4, 4))
+
+
+def test_take_counts_a_negative_index_from_the_end():
+    x, picks = np.arange(1, 7, dtype=np.float32).reshape(2, 3), np.array([-1, 0, -3, 3], np.int32)
+    taken, gathered = tileweld.kernel(lambda x, i: (ops.take(x, i, -1), ops.gather(x, [i], 1)))(x, picks)
+    assert taken.tolist() == [[3, 1, 1, 0], [6, 4, 4, 0]] and gathered.tolist() == [[0, 1, 0, 0], [0, 4, 0, 0]]

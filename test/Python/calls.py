@@ -224,3 +224,23 @@ def test_the_extension_has_no_llvm():
     assert symbols == ["PyInit__native"]
     tileweld.compile(SOFTMAX)
     assert "libLLVM" not in Path("/proc/self/maps").read_text()
+
+
+def test_assembly_is_that_of_the_library_and_not_of_an_earlier_one(tmp_path):
+    (tmp_path / "k.json").write_text(json.dumps(SOFTMAX))
+    (tmp_path / "k.ptx").write_text(".entry stale")
+    subprocess.run(["tileweld-compile", "k.json", "-o", "k.so"], cwd=tmp_path, check=True)
+    assert ".entry" not in tileweld.load(tmp_path / "k.so").assembly()
+
+
+def test_constant_inputs_need_their_values(tmp_path):
+    (tmp_path / "k.json").write_text(json.dumps(SOFTMAX))
+    np.save(tmp_path / "x.npy", np.zeros((3, 5), np.float32))
+    subprocess.run(["tileweld-compile", "k.json", "-o", "k.so", "--constant=x"], cwd=tmp_path, check=True)
+    with pytest.raises(ValueError, match="compile it with --constant NAME=FILE"):
+        tileweld.load(tmp_path / "k.so")
+    subprocess.run(["tileweld-compile", "k.json", "-o", "w.so", "--constant=x=x.npy"], cwd=tmp_path, check=True)
+    kernel = tileweld.load(tmp_path / "w.so")
+    np.testing.assert_allclose(kernel(), 0.2)
+    with pytest.raises(TypeError, match="but was given 1"):
+        kernel(np.zeros((3, 5), np.float32))

@@ -16,7 +16,9 @@ from .._whole import compile_graph, spell_options
 from ._file import ModelFile, get_dtype
 from ._importer import get_inputs, import_model
 
-MAX_VARIANTS = 64
+__all__ = ["TileweldBackend", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+_MAX_VARIANTS = 64
 
 
 class _Variant:
@@ -58,7 +60,7 @@ class TileweldRep(base.BackendRep):  # type: ignore[misc]
         variant = next((variant for variant in self._variants if variant.serves(named)), None)
         if variant is None:
             variant = _Variant(self._file, named, self._flags)
-            self._variants = [variant, *self._variants[: MAX_VARIANTS - 1]]
+            self._variants = [variant, *self._variants[: _MAX_VARIANTS - 1]]
         results = variant.kernel(*named.values())
         outputs: tuple[Any, ...] = self._outputs(*(results if isinstance(results, tuple) else [results]))
         return outputs

@@ -72,8 +72,8 @@ from ._reductions import (
     sum,
     var,
 )
-from ._shaping import concatenate, expand_dims, flip, full_like, pad, positions, stack, swapaxes, take, transpose, view
-from ._subscripts import assign, gather, subscript
+from ._shaping import concatenate, expand_dims, flip, full_like, pad, positions, stack, swapaxes, transpose, view
+from ._subscripts import assign, gather, subscript, take
 
 # fmt: off
 __all__ = [

@@ -15,7 +15,6 @@ from ._operands import (
     convert,
     fill,
     find_common_type,
-    require,
     reshape,
     resolve_axes,
     resolve_axis,
@@ -94,16 +93,6 @@ def pad(x: Tensor, widths: Sequence[tuple[Size, Size]], value: dtypes.Number = 0
 def flip(x: Tensor, axis: Axes = None) -> Tensor:
     axes = resolve_axes(axis, x.ndim)
     return view(x, x.shape, lambda *i: [x.shape[a] - 1 - at if a in axes else at for a, at in enumerate(i)])
-
-
-def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """The slices along `axis` that `indices` name. One that is negative or out of range gives zeros."""
-    axis = resolve_axis(axis, x.ndim)
-    require(indices, dtypes.INTEGERS, "an index")
-    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-    return x.graph.emit(
-        "gather", [x, indices], shape, x.dtype, f"{{0}}[{{1}}] axis {axis} : {{t[0]}}, {{t[1]}} -> {{r}}", axis=axis
-    )
 
 
 def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._graph import dtypes
 from .._graph.extent import Extent, Size, as_size
-from ._operands import Operand, broadcast_shapes, conform, convert, fill, require, reshape
+from ._operands import Operand, broadcast_shapes, conform, convert, fill, require, reshape, resolve_axis
 from ._pointwise import where
-from ._shaping import take, view
+from ._shaping import view
 
 if TYPE_CHECKING:
     from .._graph.tensor import Tensor
@@ -79,10 +79,31 @@ def _resolve(x: Tensor, entries: Sequence[Any]) -> tuple[list[_Range], list[Size
     return ranges, shape
 
 
+def _gather_slices(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """The slices along `axis` that `indices` name. One that is negative or out of range gives zeros."""
+    axis = resolve_axis(axis, x.ndim)
+    require(indices, dtypes.INTEGERS, "an index")
+    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    return x.graph.emit(
+        "gather", [x, indices], shape, x.dtype, f"{{0}}[{{1}}] axis {axis} : {{t[0]}}, {{t[1]}} -> {{r}}", axis=axis
+    )
+
+
+def _wrap(index: Tensor, size: Size) -> Tensor:
+    require(index, dtypes.INTEGERS, "an index")
+    index = convert(index, "int64")
+    return where(index < 0, index + size, index)
+
+
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """The slices along `axis` that `indices` name. One that is out of range gives zeros."""
+    return _gather_slices(x, _wrap(indices, x.shape[resolve_axis(axis, x.ndim)]), axis)
+
+
 def gather(x: Tensor, indices: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Indexes the axes from `axis` on with tensors that broadcast. An index out of range gives zeros."""
+    """Indexes the axes from `axis` on with tensors that broadcast. An index below 0 or too large gives zeros."""
     if len(indices) == 1:
-        return take(x, indices[0], axis)
+        return _gather_slices(x, indices[0], axis)
     sizes = x.shape[axis : axis + len(indices)]
     flat = fill(x.graph, broadcast_shapes(*(index.shape for index in indices)), 0, "int64")
     inside = fill(x.graph, flat.shape, True, "bool")
@@ -92,7 +113,7 @@ def gather(x: Tensor, indices: Sequence[Tensor], axis: int = 0) -> Tensor:
         index = convert(index, "int64")
         flat, inside, count = flat * size + index, inside & (index >= 0) & (index < size), count * size
     merged = reshape(x, (*x.shape[:axis], count, *x.shape[axis + len(indices) :]))
-    return take(merged, where(inside, flat, -1), axis)
+    return _gather_slices(merged, where(inside, flat, -1), axis)
 
 
 def subscript(x: Tensor, key: Any) -> Tensor:
@@ -112,12 +133,7 @@ def subscript(x: Tensor, key: Any) -> Tensor:
         return reshape(box, shape)
     if picked != list(range(picked[0], picked[-1] + 1)) or len(shape) != len(entries):
         raise IndexError("tensors in an index must be neighbours, and cannot be mixed with integers")
-    indices = []
-    for position in picked:
-        index = entries[position]
-        require(index, dtypes.INTEGERS, "an index")
-        index = convert(index, "int64")
-        indices.append(where(index < 0, index + shape[position], index))
+    indices = [_wrap(entries[position], shape[position]) for position in picked]
     return gather(reshape(box, shape), indices, picked[0])
 
 

@@ -26,7 +26,7 @@ def _gather(node: Node) -> Tensor:
     axis = resolve_axis(node.get("axis"), x.ndim)
     known = node.folder.find(indices)
     if known is None or known.size != 1:
-        return ops.take(x, _wrap(indices, x.shape[axis]), axis)
+        return ops.gather(x, [_wrap(indices, x.shape[axis])], axis)
     position = known.item()
     node.graph.assume(x.shape[axis] + position)
     node.graph.assume(x.shape[axis] - 1 - position)
@@ -82,7 +82,7 @@ def _scatter(node: Node) -> Tensor:
     reduction = node.choose("reduction", ["none", *_REDUCTIONS])
     if reduction == "none":
         sources = ops.scatter("max", node.graph.iota(targets.shape), targets, count)
-        return ops.where(ops.expand_dims(sources, 1) < 0, rows, ops.take(updates, sources, 0)).reshape(x.shape)
+        return ops.where(ops.expand_dims(sources, 1) < 0, rows, ops.gather(updates, [sources], 0)).reshape(x.shape)
     kind = _REDUCTIONS[reduction]
     if x.dtype == "bool":
         rows, updates = convert(rows, "int64"), convert(updates, "int64")

@@ -94,7 +94,7 @@ def _resize(node: Node) -> Tensor:
         raise ValueError("interpolating integers is not supported")
 
     def pick(x: Tensor, taps: Array, axis: int, old: int) -> Tensor:
-        return ops.take(x, node.folder.embed(np.clip(taps, 0, old - 1).astype(np.int32), "int32"), axis)
+        return ops.gather(x, [node.folder.embed(np.clip(taps, 0, old - 1).astype(np.int32), "int32")], axis)
 
     x = node[0]
     for axis, (new, scale) in _find_changes(node).items():

@@ -221,7 +221,7 @@ def _pad(node: Node) -> Tensor:
     for axis, ((before, after), (cut_before, cut_after)) in enumerate(zip(widths, cuts, strict=True)):
         if (before, after) != (cut_before, cut_after):
             sources = _find_padding_sources(node, mode, x.shape[axis], before - cut_before, after - cut_after)
-            x = ops.take(x, sources, axis)
+            x = ops.gather(x, [sources], axis)
     return x
 
 

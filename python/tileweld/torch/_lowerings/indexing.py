@@ -22,13 +22,13 @@ def _crop(x: Tensor, shape: Shape) -> Tensor:
 
 @lowers("embedding")
 def embedding(op: Op, table: Tensor, index: Tensor, *_: Any) -> Tensor:
-    return ops.take(table, op.check_index(index, table.shape[0]), 0)
+    return ops.gather(table, [op.check_index(index, table.shape[0])], 0)
 
 
 @lowers("index_select")
 def index_select(op: Op, x: Tensor, dim: int, index: Tensor) -> Tensor:
     x = _at_least_1d(x)
-    return reshape(ops.take(x, op.check_index(index, x.shape[dim]), dim), op.shape)
+    return reshape(ops.gather(x, [op.check_index(index, x.shape[dim])], dim), op.shape)
 
 
 def _locate_along(op: Op, x: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def gather(op: Op, x: Tensor, dim: int, index: Tensor, sparse_grad: bool) -> Any
     if index.size == 0:
         return 0
     places = _locate_along(op, _at_least_1d(x), resolve_dim(x, dim), _at_least_1d(index))
-    return reshape(ops.take(x.reshape(x.size), places, 0), op.shape)
+    return reshape(ops.gather(x.reshape(x.size), [places], 0), op.shape)
 
 
 def _move_indexed_axes_first(op: Op, x: Tensor, indices: Sequence[Tensor | None]) -> tuple[list[int], Tensor, int]:
@@ -63,7 +63,7 @@ def index_tensor(op: Op, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     order, rows, at = _move_indexed_axes_first(op, x, indices)
     count = sum(index is not None for index in indices)
     x = x if at else x.transpose(order)
-    return ops.take(x.reshape(*x.shape[:at], product(x.shape[at : at + count]), *x.shape[at + count :]), rows, at)
+    return ops.gather(x.reshape(*x.shape[:at], product(x.shape[at : at + count]), *x.shape[at + count :]), [rows], at)
 
 
 def _put_rows(table: Tensor, rows: Tensor, values: Tensor, accumulate: bool) -> Tensor:
@@ -71,7 +71,7 @@ def _put_rows(table: Tensor, rows: Tensor, values: Tensor, accumulate: bool) -> 
     if accumulate:
         return widen(table) + ops.scatter("sum", widen(values), rows, table.shape[0])
     last = ops.scatter("max", table.graph.iota(rows.shape), rows, table.shape[0])
-    chosen = ops.take(values.reshape(rows.size, *table.shape[1:]), last, 0)
+    chosen = ops.gather(values.reshape(rows.size, *table.shape[1:]), [last], 0)
     return ops.where((last >= 0).reshape(last.shape + (1,) * (table.ndim - 1)), chosen, table)
 
 
