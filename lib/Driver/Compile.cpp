@@ -124,6 +124,8 @@ private:
 
   /// Finds what can be wrong with the flags before any work is done.
   LogicalResult checkJob() {
+    if (!job.useDatabase && !job.databasePath.empty())
+      return emitError(file, "--db and --no-db exclude each other");
     if (job.requireTuned && (!job.useDatabase || !job.schedules.empty()))
       return emitError(file, "--require-tuned excludes --no-db and --schedule");
     if (failed(check(
@@ -182,7 +184,8 @@ private:
              << " has no record of this kernel for " << target.cpu << " with "
              << target.threads << " threads"
              << (job.options.fastMath ? " and fast math" : "")
-             << "; run tileweld-tune on it";
+             << "; run tileweld-tune on it, or for a model on its extracted "
+                "fusions";
     if (job.useDatabase && !job.databasePath.empty() &&
         !llvm::sys::fs::exists(job.databasePath))
       emitWarning(file) << "--db: there is no file " << job.databasePath

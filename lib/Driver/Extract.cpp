@@ -67,8 +67,9 @@ std::vector<Task> findTasks(ModuleOp module) {
 
 std::string print(Task &task) {
   func::FuncOp kernel = *task.kernel;
-  kernel->setAttr(kCountAttr,
-                  Builder(kernel.getContext()).getI64IntegerAttr(task.count));
+  Builder builder(kernel.getContext());
+  kernel->setAttr(kCountAttr, builder.getI64IntegerAttr(task.count));
+  kernel->setAttr(kVersionAttr, builder.getI64IntegerAttr(kIRVersion));
   std::string text;
   llvm::raw_string_ostream stream(text);
   kernel.print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
@@ -93,7 +94,7 @@ llvm::Expected<size_t> extractFusions(ModuleOp module, StringRef folder,
                     (task.kernel->getSymName() + ".mlir").str());
 
   std::error_code error;
-  fs::create_directory(folder.str(), error);
+  fs::create_directories(folder.str(), error);
   std::vector<fs::path> earlier;
   if (!error)
     for (fs::directory_iterator entry(folder.str(), error), end;

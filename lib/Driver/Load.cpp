@@ -3,6 +3,7 @@
 #include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Import/ImportJSON.h"
+#include "tileweld/Import/Limits.h"
 #include "tileweld/Import/Text.h"
 #include "tileweld/Target/Library.h"
 
@@ -16,10 +17,6 @@ using namespace mlir;
 
 namespace tileweld {
 namespace {
-
-constexpr size_t kMaxFileBytes = 64 << 20;
-constexpr int kMaxNesting = 64;
-constexpr int64_t kMaxOps = 100'000;
 
 /// Stops past the limit, so that a device or a pipe cannot fill the memory.
 FailureOr<std::string> readFile(StringRef path, Location location) {
@@ -50,7 +47,7 @@ FailureOr<std::string> readFile(StringRef path, Location location) {
 /// MLIR's parser recurses without a limit.
 LogicalResult checkNesting(StringRef text, StringRef path,
                            MLIRContext &context) {
-  int depth = 0;
+  size_t depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i, 2) == "//") {
       i = std::min(text.find('\n', i), text.size());
@@ -60,7 +57,7 @@ LogicalResult checkNesting(StringRef text, StringRef path,
       for (++i; i < text.size() && text[i] != '"';)
         i += text[i] == '\\' ? 2 : 1;
     } else if (StringRef(")]}>").contains(text[i])) {
-      depth = std::max(depth - 1, 0);
+      depth -= std::min<size_t>(depth, 1);
     } else if (StringRef("([{<").contains(text[i]) && ++depth > kMaxNesting) {
       StringRef before = text.take_front(i);
       return emitError(FileLineColLoc::get(&context, path,
@@ -81,8 +78,9 @@ LogicalResult checkAttributes(ModuleOp module, func::FuncOp kernel) {
   };
   for (Operation *op : {module.getOperation(), kernel.getOperation()})
     for (NamedAttribute attribute : op->getDiscardableAttrs())
-      if (!llvm::is_contained({kSymbolsAttr, kAssumesAttr, kCountAttr},
-                              attribute.getName().getValue()))
+      if (!llvm::is_contained(
+              {kSymbolsAttr, kAssumesAttr, kCountAttr, kVersionAttr},
+              attribute.getName().getValue()))
         return refuse(op, attribute);
   SmallVector<DictionaryAttr> tensors;
   kernel.getAllArgAttrs(tensors);
@@ -102,7 +100,7 @@ LogicalResult checkKernel(ModuleOp module) {
   if (failed(verifyKernel(kernel)) || failed(checkAttributes(module, kernel)))
     return failure();
 
-  int64_t numOps = 0;
+  size_t numOps = 0;
   WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
     if (isa<func::ReturnOp, YieldOp, FusionOp>(op))
       return success();

@@ -14,6 +14,10 @@ namespace tileweld {
 namespace {
 
 struct PrepareOptions : PassPipelineOptions<PrepareOptions> {
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc("The target for which constant factors are packed"),
+      llvm::cl::init("native")};
   Option<bool> explain{
       *this, "explain",
       llvm::cl::desc("Emit a remark for each value that goes through memory")};
@@ -104,7 +108,8 @@ void registerPipelines() {
   PassPipelineRegistration<PrepareOptions>(
       "tw-prepare", "Decomposes, widens and fuses a kernel",
       [](OpPassManager &passes, const PrepareOptions &given) {
-        buildFusionPipeline(passes, {.explain = given.explain});
+        buildFusionPipeline(passes,
+                            {.target = given.target, .explain = given.explain});
       });
   PassPipelineRegistration<LowerOptions>(
       "tw-lower", "Schedules a fused kernel and lowers it to the LLVM dialect",

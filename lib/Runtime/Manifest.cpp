@@ -1,5 +1,7 @@
 #include "tileweld/Runtime/Manifest.h"
 
+#include "tileweld/Runtime/FormatVersion.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -68,6 +70,8 @@ public:
   Result<Manifest> read(const Json &json) {
     Manifest manifest;
     int64_t version = getInteger(json, "version");
+    if (version > kManifestVersion)
+      return Fault{describeLaterVersion(version, kManifestVersion)};
     if (version != kManifestVersion)
       reject("its version is " + std::to_string(version) + ", not " +
              std::to_string(kManifestVersion));

@@ -1,5 +1,7 @@
 #include "tileweld/Runtime/Weights.h"
 
+#include "tileweld/Runtime/FormatVersion.h"
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -61,24 +63,28 @@ Result<Tensor> readWeights(const std::filesystem::path &path,
   uintmax_t size = std::filesystem::file_size(path, error);
   if (error)
     return refuse(error.message());
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return refuse("cannot be read");
+  WeightsHeader header{};
+  if (file.read(reinterpret_cast<char *>(header.data()), sizeof(header))) {
+    if (header[0] == kWeightsMagic && header[1] > kWeightsVersion)
+      return refuse(describeLaterVersion(header[1], kWeightsVersion));
+    if (header[0] != kWeightsMagic || header[1] != kWeightsVersion)
+      return refuse("is not a weights file");
+  }
+
   Result<Tensor> weights =
       allocate(manifest.arguments[manifest.getNumInputs() - 1]);
   if (!weights)
     return weights;
-
-  WeightsHeader header{};
   if (size < sizeof(header) || std::cmp_not_equal(size, weights->getNumBytes()))
     return refuse("has " + std::to_string(size) +
                   " bytes, but the library needs " +
                   std::to_string(weights->getNumBytes()));
-  if (!std::ifstream(path, std::ios::binary)
-           .read(reinterpret_cast<char *>(weights->data()),
-                 weights->getNumBytes()))
+  if (!file.seekg(0).read(reinterpret_cast<char *>(weights->data()),
+                          weights->getNumBytes()))
     return refuse("cannot be read");
-  std::memcpy(header.data(), weights->data(), sizeof(header));
-  if (header[0] != kWeightsMagic || header[1] != kWeightsVersion)
-    return refuse("is not a weights file of version " +
-                  std::to_string(kWeightsVersion));
   return weights;
 }
 

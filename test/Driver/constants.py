@@ -74,7 +74,7 @@ run("tileweld-compile", KERNEL, "-o", "arm.so", "--target=neoverse-n1", *FILES)
 assert Path("arm.weights").read_bytes().startswith(b"TWWEIGHT")
 for damaged, message in [
     (weights[:-1], "but the library needs"),
-    (weights[:8] + b"\2" + weights[9:], "is not a weights file of version 1"),
+    (weights[:8] + b"\2" + weights[9:], "it has version 2, but this release reads up to 1"),
     (weights[:24] + bytes(8) + weights[32:], "were not prepared for this library"),
 ]:
     Path("f.weights").write_bytes(damaged)

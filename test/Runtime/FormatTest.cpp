@@ -63,13 +63,15 @@ std::string parseWith(std::string_view from, std::string_view to) {
   std::string json = makeManifest().toJson();
   std::string message = getMessage(
       Manifest::parse(json.replace(json.find(from), from.size(), to)));
-  return message.substr(message.find(": ") + 2);
+  size_t colon = message.find(": ");
+  return colon == std::string::npos ? message : message.substr(colon + 2);
 }
 
 TEST(Manifest, SaysWhatIsWrong) {
   EXPECT_EQ(parseWith("{", ""), "expected a JSON object");
-  EXPECT_EQ(parseWith("\"version\": 1", "\"version\": 2"),
-            "its version is 2, not 1");
+  EXPECT_EQ(
+      parseWith("\"version\": 1", "\"version\": 2"),
+      "it has version 2, but this release reads up to 1; upgrade Tileweld");
   EXPECT_EQ(parseWith("\"entry\": \"\"", "\"entry\": 1"),
             "'entry' is missing or of the wrong type");
   EXPECT_EQ(parseWith("float32", "float8"), "'x' has an unknown role or type");

@@ -101,13 +101,12 @@ TEST(Inputs, FollowSplitMix64) {
 
 Comparison compare(ElementType type, const std::vector<double> &actual,
                    const std::vector<double> &expected) {
-  return compareTensors(makeVector(type, actual), makeVector(type, expected),
-                        getDefaultTolerance(type));
+  return compareWithBounds(
+      makeVector(type, actual),
+      {makeVector(type, expected), makeVector(type, expected)});
 }
 
 TEST(Compare, ScalesWithTheTypicalValue) {
-  EXPECT_TRUE(
-      compare(ElementType::F32, {100, 100, 0.001}, {100, 100, 0}).matches());
   Comparison result = compare(ElementType::F32, {100, 100, 0.5}, {100, 100, 0});
   EXPECT_EQ(result.wrongElements, 1);
   EXPECT_EQ(result.firstMismatch, "[2] is 0.5, expected 0");

@@ -68,6 +68,7 @@ for dtype, element in TYPES.items():
 
 expect("tileweld-run: error: expected one library")
 expect("unknown option '--fast'", "k.so", "--fast")
+expect("unknown option '--sam'; did you mean '--samples'?", "k.so", "--sam", "0")
 expect("--seed needs a value", "k.so", "--seed")
 expect("--dims: '-1' is not a number", "k.so", "--dims=-1")
 expect("k.so: error: --dims: the kernel has 1 symbolic extents, not 2", "k.so", "--dims=1,2")

@@ -1,21 +1,14 @@
 // Compiles one kernel into a library, a header and a manifest.
 
 #include "tileweld/Driver/Compile.h"
-#include "tileweld/Version.h"
+#include "tileweld/Driver/Tool.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/PrettyStackTrace.h"
-#include "llvm/Support/thread.h"
-
-#include <csignal>
 
 namespace cl = llvm::cl;
 
 namespace {
-
-/// Passes recurse along chains of ops. Only the pages that are used cost.
-constexpr unsigned kStackBytes = 512 << 20;
 
 struct Flags {
   cl::OptionCategory category{"Options"};
@@ -67,7 +60,7 @@ struct Flags {
   cl::opt<std::string> extractFolder{
       "extract", cl::cat(category), cl::value_desc("dir"),
       cl::desc("Only write each distinct fusion there, to be tuned")};
-  cl::opt<bool> verifyEach{"verify-each", cl::cat(category), cl::Hidden,
+  cl::opt<bool> verifyEach{"verify-each", cl::cat(category),
                            cl::desc("Run the verifier after every pass")};
 
   tileweld::CompileJob getJob() const {
@@ -102,23 +95,18 @@ struct Flags {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  llvm::setBugReportMsg(
-      "This is a bug in Tileweld; please report it with the kernel file.\n");
-  // A write past the file size limit then fails like any other.
-  std::signal(SIGXFSZ, SIG_IGN);
+  tileweld::setUpTool();
 
   // The shared libLLVM has an option of this name too.
   cl::getRegisteredOptions().erase("threads");
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
-  cl::SetVersionPrinter(
-      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles a tensor kernel into a shared library\n");
 
   bool succeeded = false;
-  llvm::thread(std::optional(kStackBytes), [&, job = flags.getJob()] {
+  tileweld::runWithCompilerStack([&, job = flags.getJob()] {
     succeeded = tileweld::compile(job, llvm::outs(), llvm::errs()).succeeded();
-  }).join();
+  });
   return succeeded ? 0 : 1;
 }

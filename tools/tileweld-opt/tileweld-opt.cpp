@@ -4,6 +4,7 @@
 #include "tileweld/Dialect/TW/TWOps.h"
 #include "tileweld/Driver/LocalEvaluator.h"
 #include "tileweld/Driver/Pipelines.h"
+#include "tileweld/Driver/Tool.h"
 #include "tileweld/Runtime/Files.h"
 #include "tileweld/Transforms/Passes.h"
 
@@ -48,6 +49,7 @@ static LogicalResult run(int argc, char **argv, DialectRegistry &registry) {
 }
 
 int main(int argc, char **argv) {
+  tileweld::setUpTool();
   registerCanonicalizerPass();
   registerCSEPass();
   tileweld::registerTransformsPasses();

@@ -4,6 +4,7 @@
 
 #include "tileweld/Runtime/BundleFormat.h"
 #include "tileweld/Runtime/Digest.h"
+#include "tileweld/Runtime/FormatVersion.h"
 #include "tileweld/Runtime/Timing.h"
 
 #include <algorithm>
@@ -166,12 +167,12 @@ Result<BundleEntry> BundleEntry::parse(const std::string &line,
   Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object())
     return Fault{"expected a JSON object"};
-  if (json["version"] != kBundleVersion)
-    return Fault{"another release of Tileweld wrote this"};
-  if (!json["kernel"].is_string() || !isPlainName(json["folder"]) ||
-      !isListOf(json["dims"], isCount) || !isCount(json["threads"]) ||
-      !isCount(json["evict_bytes"]) || !isCount(json["seed"]) ||
-      !isListOf(json["ranges"], isRange) ||
+  if (json["version"].is_number_integer() && json["version"] > kBundleVersion)
+    return Fault{describeLaterVersion(json["version"], kBundleVersion)};
+  if (json["version"] != kBundleVersion || !json["kernel"].is_string() ||
+      !isPlainName(json["folder"]) || !isListOf(json["dims"], isCount) ||
+      !isCount(json["threads"]) || !isCount(json["evict_bytes"]) ||
+      !isCount(json["seed"]) || !isListOf(json["ranges"], isRange) ||
       !isListOf(json["checked"], isCount) ||
       !isListOf(json["candidates"], isCandidate) || json["candidates"].empty())
     return Fault{"a field is missing or of the wrong type"};

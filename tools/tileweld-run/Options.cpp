@@ -18,6 +18,7 @@ constexpr option kFlags[] = {{"input", required_argument, nullptr, 'i'},
                              {"profile", no_argument, nullptr, 'p'},
                              {"trace", required_argument, nullptr, 'r'},
                              {"help", no_argument, nullptr, 'h'},
+                             {"version", no_argument, nullptr, 'v'},
                              {}};
 
 template <typename T>
@@ -63,6 +64,9 @@ Status applyFlag(int flag, const std::string &word, RunOptions &options) {
   case 'h':
     options.showHelp = true;
     return {};
+  case 'v':
+    options.showVersion = true;
+    return {};
   case 'd':
     return parseDims(optarg, options.dims);
   case 's':
@@ -80,15 +84,31 @@ Status applyFlag(int flag, const std::string &word, RunOptions &options) {
   }
 }
 
+/// `getopt_long` takes abbreviations, which a new flag could make ambiguous.
+Status checkSpelling(char **argv, const option &flag) {
+  std::string word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
+  if (word.starts_with(std::string("--") + flag.name))
+    return {};
+  return Fault{"unknown option '" + word + "'; did you mean '--" + flag.name +
+               "'?"};
+}
+
 } // namespace
 
 Result<RunOptions> parseRunOptions(int argc, char **argv) {
   RunOptions options;
-  for (int flag = 0;
-       (flag = getopt_long(argc, argv, ":ho:", kFlags, nullptr)) != -1;)
-    if (Status applied = applyFlag(flag, argv[optind - 1], options); !applied)
+  while (true) {
+    int index = -1;
+    int flag = getopt_long(argc, argv, ":ho:", kFlags, &index);
+    if (flag == -1)
+      break;
+    Status applied = index < 0 ? Status() : checkSpelling(argv, kFlags[index]);
+    if (applied)
+      applied = applyFlag(flag, argv[optind - 1], options);
+    if (!applied)
       return applied.fault();
-  if (options.showHelp)
+  }
+  if (options.showHelp || options.showVersion)
     return options;
   if (!options.bundle.empty()) {
     if (optind != argc || argc > 3)

@@ -14,6 +14,7 @@ namespace tileweld {
 
 struct RunOptions {
   bool showHelp = false;
+  bool showVersion = false;
   std::filesystem::path library;
   /// A tuning bundle, in place of the library and all that follows.
   std::filesystem::path bundle;

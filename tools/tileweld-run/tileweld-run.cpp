@@ -8,6 +8,7 @@
 
 #include "tileweld/Runtime/Device.h"
 #include "tileweld/Runtime/Timing.h"
+#include "tileweld/Version.h"
 
 #include <algorithm>
 #include <csignal>
@@ -107,8 +108,10 @@ int main(int argc, char **argv) {
   Result<RunOptions> options = parseRunOptions(argc, argv);
   if (!options)
     return fail("tileweld-run", options.fault());
-  if (options->showHelp) {
-    std::fputs(getRunUsage(), stdout);
+  if (options->showHelp || options->showVersion) {
+    std::fputs(options->showHelp ? getRunUsage()
+                                 : "Tileweld " TILEWELD_VERSION "\n",
+               stdout);
     return 0;
   }
   if (!options->bundle.empty()) {

@@ -1,21 +1,17 @@
 // Serves a framework's compile jobs over a pair of file descriptors.
 
+#include "tileweld/Driver/Tool.h"
 #include "tileweld/Server/Server.h"
-#include "tileweld/Version.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/PrettyStackTrace.h"
-#include "llvm/Support/thread.h"
 
+#include <cmath>
 #include <csignal>
 
 namespace cl = llvm::cl;
 
 namespace {
-
-/// Passes recurse along chains of ops. Only the pages that are used cost.
-constexpr unsigned kStackBytes = 512 << 20;
 
 struct Flags {
   cl::OptionCategory category{"Options"};
@@ -56,9 +52,9 @@ struct Flags {
     if (descriptors.size() != (stdio ? 0 : 2))
       return llvm::createStringError(
           "give either --stdio or two file descriptors");
-    if (!(timeout > 0) || !(tuneTime > 0))
-      return llvm::createStringError(
-          "--timeout and --tune-time must be more than 0 seconds");
+    if (!(timeout > 0) || !(tuneTime > 0) || std::isinf(tuneTime))
+      return llvm::createStringError("--timeout and --tune-time must be more "
+                                     "than 0 seconds, and the latter finite");
     if (noDatabase && !database.empty())
       return llvm::createStringError("--db and --no-db exclude each other");
     return llvm::Error::success();
@@ -88,24 +84,19 @@ struct Flags {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv, /*InstallPipeSignalExitHandler=*/false);
-  llvm::setBugReportMsg(
-      "This is a bug in Tileweld; please report it with the job.\n");
-  // A closed pipe or a write past the file size limit then fails like any
-  // other.
+  tileweld::setUpTool();
+  // A write to a closed pipe then fails like any other.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
 
   // The shared libLLVM brings options of its own, `threads` among them.
   cl::getRegisteredOptions().erase("threads");
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
-  cl::SetVersionPrinter(
-      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
   cl::ParseCommandLineOptions(argc, argv,
                               "Compiles and tunes kernels for a framework\n");
 
   if (flags.worker) {
-    llvm::thread(std::optional(kStackBytes), tileweld::runServerWorker).join();
+    tileweld::runWithCompilerStack(tileweld::runServerWorker);
     return 0;
   }
   if (llvm::Error error = flags.serve()) {

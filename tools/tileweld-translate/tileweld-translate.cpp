@@ -2,15 +2,14 @@
 
 #include "tileweld/Driver/Compile.h"
 #include "tileweld/Driver/Diagnostics.h"
+#include "tileweld/Driver/Tool.h"
 #include "tileweld/Runtime/Files.h"
 #include "tileweld/Target/Disassemble.h"
-#include "tileweld/Version.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 
 #include <array>
-#include <csignal>
 
 namespace cl = llvm::cl;
 using namespace tileweld;
@@ -77,12 +76,9 @@ std::optional<std::string> printAssembly(const std::string &path) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  // A write past the file size limit then fails like any other.
-  std::signal(SIGXFSZ, SIG_IGN);
+  setUpTool();
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
-  cl::SetVersionPrinter(
-      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
   cl::ParseCommandLineOptions(argc, argv,
                               "Prints a kernel as tw IR or assembly\n");
 

@@ -1,7 +1,5 @@
 #include "Flags.h"
 
-#include "tileweld/Version.h"
-
 #include "llvm/Support/CommandLine.h"
 
 namespace cl = llvm::cl;
@@ -208,8 +206,6 @@ llvm::Expected<Command> parseCommand(int argc, char **argv) {
   Flags flags;
   cl::HideUnrelatedOptions(
       {&flags.code, &flags.search, &flags.measuring, &flags.results});
-  cl::SetVersionPrinter(
-      [](llvm::raw_ostream &os) { os << "Tileweld " TILEWELD_VERSION "\n"; });
   cl::ParseCommandLineOptions(
       argc, argv, "Finds the fastest schedules of kernels and stores them\n");
 

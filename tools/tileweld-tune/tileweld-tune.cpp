@@ -5,17 +5,15 @@
 #include "Flags.h"
 
 #include "tileweld/Driver/Bundle.h"
+#include "tileweld/Driver/Tool.h"
 #include "tileweld/Driver/TuneReport.h"
 #include "tileweld/Runtime/Files.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/PrettyStackTrace.h"
-#include "llvm/Support/thread.h"
 
 #include <array>
-#include <csignal>
 #include <filesystem>
 #include <unistd.h>
 
@@ -23,9 +21,6 @@ using namespace tileweld;
 namespace fs = std::filesystem;
 
 namespace {
-
-/// Passes recurse along chains of ops. Only the pages that are used cost.
-constexpr unsigned kStackBytes = 512 << 20;
 
 constexpr int kExitFailure = 1;
 /// Every kernel has a result, but a candidate failed on the way.
@@ -172,17 +167,12 @@ int run(const Command &command) {
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  llvm::setBugReportMsg(
-      "This is a bug in Tileweld; please report it with the kernel file.\n");
-  // A write past the file size limit then fails like any other.
-  std::signal(SIGXFSZ, SIG_IGN);
+  setUpTool();
 
   llvm::Expected<Command> command = parseCommand(argc, argv);
   if (!command)
     return finish(command.takeError(), "tileweld-tune: error: ");
   int status = 0;
-  llvm::thread(std::optional(kStackBytes), [&] {
-    status = run(*command);
-  }).join();
+  runWithCompilerStack([&] { status = run(*command); });
   return status;
 }

@@ -115,11 +115,23 @@ static LogicalResult verifyUnit(Operation *op, NamedAttribute attribute) {
                          << "` takes no value";
 }
 
-static LogicalResult verifyCount(Operation *op, Attribute value) {
-  auto count = dyn_cast<IntegerAttr>(value);
-  if (count && count.getType().isSignlessInteger(64) && count.getInt() > 0)
+static LogicalResult verifyPositive(Operation *op, NamedAttribute attribute) {
+  auto number = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (number && number.getType().isSignlessInteger(64) && number.getInt() > 0)
     return success();
-  return op->emitError() << "`" << kCountAttr << "` must be a positive integer";
+  return op->emitError() << "`" << attribute.getName().getValue()
+                         << "` must be a positive integer";
+}
+
+static LogicalResult verifyVersion(Operation *op, NamedAttribute attribute) {
+  if (failed(verifyPositive(op, attribute)))
+    return failure();
+  int64_t version = cast<IntegerAttr>(attribute.getValue()).getInt();
+  if (version <= kIRVersion)
+    return success();
+  return op->emitError() << "the IR has version " << version
+                         << ", but this release reads up to " << kIRVersion
+                         << "; upgrade Tileweld";
 }
 
 static LogicalResult verifyAssumptions(Operation *op, Attribute value) {
@@ -147,7 +159,9 @@ LogicalResult TWDialect::verifyOperationAttribute(Operation *op,
   if (name == kAssumesAttr)
     return verifyAssumptions(op, attribute.getValue());
   if (name == kCountAttr)
-    return verifyCount(op, attribute.getValue());
+    return verifyPositive(op, attribute);
+  if (name == kVersionAttr)
+    return verifyVersion(op, attribute);
   if (name == kSymbolsAttr)
     return verifySymbolNames(op, attribute.getValue());
   if (name == kParallelAttr)

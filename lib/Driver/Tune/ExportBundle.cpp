@@ -1,6 +1,7 @@
 // The other end is tools/tileweld-run/Measure.cpp.
 
 #include "tileweld/Driver/Bundle.h"
+#include "tileweld/Tuning/Json.h"
 
 #include "CandidateBuilder.h"
 #include "LoadedKernel.h"
@@ -176,7 +177,7 @@ llvm::Error Exporter::add(llvm::StringRef path) {
   std::string name = std::to_string(identities.size());
   json::Object entry{
       {"version", kBundleVersion},
-      {"kernel", json::isUTF8(path) ? path.str() : json::fixUTF8(path)},
+      {"kernel", toUTF8(path)},
       {"folder", name},
       {"dims", key->dims},
       {"threads", key->threads},

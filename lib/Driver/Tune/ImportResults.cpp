@@ -61,7 +61,7 @@ bool fromJSON(const json::Value &value, MeasuredKernel &out, json::Path path) {
   if (!fields || !fields.map("version", version))
     return false;
   if (version != kBundleVersion) {
-    path.report("another release of Tileweld wrote this");
+    path.report("a later release wrote this; upgrade Tileweld");
     return false;
   }
   return fields.map("kernel", out.path) &&
@@ -90,8 +90,8 @@ llvm::Expected<Record> parseRecord(llvm::StringRef text) {
   llvm::Expected<Record> record = Record::parse(text);
   if (record && !std::holds_alternative<Body>(record->body))
     return createStringError("a candidate has the wrong kind of record");
-  if (record && !record->isCurrent())
-    return createStringError("another release of Tileweld wrote this");
+  if (record && record->scheduleVersion > kScheduleVersion)
+    return createStringError("a later release wrote this; upgrade Tileweld");
   return record;
 }
 
@@ -205,6 +205,8 @@ llvm::Error importResults(const TuneJob &job, llvm::StringRef path,
                                ": error: " + llvm::toString(std::move(error)));
   if (importer.records.empty())
     return createStringError(file + ": error: it holds no results");
+  if (llvm::Error error = database.create())
+    return error;
   for (const Record &record : importer.records)
     if (llvm::Error error = database.append(record))
       return error;

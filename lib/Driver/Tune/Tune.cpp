@@ -7,6 +7,7 @@
 #include "LoadedKernel.h"
 
 #include "tileweld/Dialect/TW/Model.h"
+#include "tileweld/Driver/Tool.h"
 #include "tileweld/Tuning/Recall.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -23,8 +24,6 @@ namespace {
 constexpr unsigned kPatience = 24;
 /// While one kernel of a host is timed, the other's candidates are built.
 constexpr unsigned kLanesPerHost = 2;
-/// Passes recurse along chains of ops. Only the pages that are used cost.
-constexpr unsigned kStackBytes = 512 << 20;
 
 using Lock = std::unique_lock<std::mutex>;
 
@@ -320,7 +319,7 @@ llvm::Error Session::runOnCluster() {
   std::vector<std::string> errors(numLanes);
   std::vector<llvm::thread> lanes;
   for (std::string &error : errors)
-    lanes.emplace_back(std::optional(kStackBytes),
+    lanes.emplace_back(std::optional(kCompilerStackBytes),
                        [&] { error = llvm::toString(runLane()); });
   for (llvm::thread &lane : lanes)
     lane.join();

@@ -9,6 +9,10 @@
 
 namespace tileweld {
 
+/// The newest IR that this release reads. A kernel without the attribute has 1.
+constexpr int64_t kIRVersion = 1;
+constexpr llvm::StringLiteral kVersionAttr = "tw.version";
+
 constexpr llvm::StringLiteral kNameAttr = "tw.name";
 constexpr llvm::StringLiteral kUpdatesAttr = "tw.updates";
 constexpr llvm::StringLiteral kFakeAttr = "tw.fake";

@@ -26,6 +26,9 @@ def TW_Dialect : Dialect {
     | `tw.complex` | argument, result | The last axis, of extent 2, holds real and imaginary parts |
     | `tw.constant` | argument | Has the same value in every call |
     | `tw.symbols = ["n"]` | function | The names of the symbolic extents `s0`, `s1`... |
+    | `tw.assumes = affine_map<...>` | function | Sizes in the symbols that must not be negative |
+    | `tw.count = 12` | function | How often a model runs this fusion |
+    | `tw.version = 1` | function | The version of the IR; 1 if absent |
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasCanonicalizer = 1;
