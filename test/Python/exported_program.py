@@ -52,6 +52,16 @@ def test_interpolation(tmp_path, mode):
     torch.testing.assert_close(kernel(images), module(images))
 
 
+def test_size_that_extents_cannot_express(tmp_path):
+    class Stretch(torch.nn.Module):
+        def forward(self, x):
+            return x.sum() * torch.ones(torch.sym_int(x.shape[0] * 1.5))
+
+    program = torch.export.export(Stretch(), (torch.randn(8),), dynamic_shapes=[{0: torch.export.Dim.AUTO}])
+    with pytest.raises(tileweld.CompileError, match="cannot compute the size"):
+        models.compile(program, tmp_path / "m.so")
+
+
 def test_guards_of_decompositions(tmp_path):
     """PyTorch turns the adaptive pooling into a plain one, which is right for one height only."""
     module = torch.nn.AdaptiveAvgPool2d(2)

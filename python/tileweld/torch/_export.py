@@ -55,6 +55,7 @@ def import_program(source: Any, name: str, label: str) -> Graph:
         graph = import_module(program.graph_module, name)
     except CompileError as error:
         raise CompileError(f"{label}: error: {str(error).removeprefix(f'{name}: ')}") from error
+    _check_symbols(graph, label)
     values = {**program.state_dict, **program.constants}
     for spec in signature.input_specs:
         if spec.kind != InputKind.USER_INPUT and isinstance(spec.arg, TensorArgument):
@@ -64,6 +65,13 @@ def import_program(source: Any, name: str, label: str) -> Graph:
             _assume_range(graph, symbol(str(expression)), bounds)
     assume_guards(exported, program, graph, label)
     return graph
+
+
+def _check_symbols(graph: Graph, label: str) -> None:
+    """Under `torch.compile`, Python computes a size that extents cannot express. A library would trust its caller."""
+    for name in graph.symbols:
+        if not name.isidentifier():
+            raise CompileError(f"{label}: error: a library cannot compute the size {name}; export it with fixed sizes")
 
 
 def _assume_range(graph: Graph, size: Extent, bounds: Any) -> None:
