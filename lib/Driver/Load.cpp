@@ -7,6 +7,7 @@
 #include "tileweld/Import/Text.h"
 #include "tileweld/Target/Library.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -112,6 +113,17 @@ LogicalResult checkKernel(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
+/// The ops of a later release may not parse, and then no verifier sees the
+/// version.
+void reportLaterVersion(StringRef text, Location location) {
+  StringRef rest = text.split(kVersionAttr).second.ltrim("\" =");
+  int64_t version = 0;
+  if (!rest.consumeInteger(10, version) && version > kIRVersion)
+    emitError(location) << "the IR has version " << version
+                        << ", but this release reads up to " << kIRVersion
+                        << "; upgrade Tileweld";
+}
+
 OwningOpRef<ModuleOp> parseKernel(StringRef bytes, StringRef path,
                                   MLIRContext &context) {
   std::string storage;
@@ -123,8 +135,11 @@ OwningOpRef<ModuleOp> parseKernel(StringRef bytes, StringRef path,
   }
   if (failed(checkNesting(text, path, context)))
     return nullptr;
-  auto module = parseSourceString<ModuleOp>(text, ParserConfig(&context), path);
-  if (!module || failed(checkKernel(*module)))
+  auto module = parseSourceString<ModuleOp>(
+      text, ParserConfig(&context, /*verifyAfterParse=*/false), path);
+  if (!module)
+    reportLaterVersion(text, FileLineColLoc::get(&context, path, 0, 0));
+  if (!module || failed(verify(*module)) || failed(checkKernel(*module)))
     return nullptr;
   return module;
 }

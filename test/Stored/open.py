@@ -42,3 +42,5 @@ Path("later.mlir").write_text((releases[0] / "tasks/fusion_001.mlir").read_text(
 assert (
     "has version 2, but this release reads up to 1" in run("tileweld-compile", "later.mlir", "--check", status=1).stderr
 )
+Path("later.mlir").write_text(Path("later.mlir").read_text().replace("return", "tw.op_to_come"))
+assert "has version 2" in run("tileweld-compile", "later.mlir", "--check", status=1).stderr

@@ -135,6 +135,7 @@ USAGE: tileweld-run NAME.so [options]
   --samples N           Timings to take the median of (default 15; 0 for none)
   --profile             Show each fusion's time, bytes and share of the roofline
   --trace FILE          Write one call as a JSON trace that Perfetto opens
+  --version             Print the version
 )";
 }
 

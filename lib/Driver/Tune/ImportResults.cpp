@@ -61,7 +61,7 @@ bool fromJSON(const json::Value &value, MeasuredKernel &out, json::Path path) {
   if (!fields || !fields.map("version", version))
     return false;
   if (version != kBundleVersion) {
-    path.report("a later release wrote this; upgrade Tileweld");
+    path.report("a format that this release does not read");
     return false;
   }
   return fields.map("kernel", out.path) &&
