@@ -116,8 +116,8 @@ static bool isLettered(StringRef format) {
                             format);
 }
 
-static bool hasSameSizes(ArrayRef<ExtentDesc> a, ArrayRef<ExtentDesc> b) {
-  return std::ranges::equal(a, b, {}, &ExtentDesc::size, &ExtentDesc::size);
+static bool mayBeEqual(const ExtentDesc &a, const ExtentDesc &b) {
+  return a.size == b.size || a.size == -1 || b.size == -1;
 }
 
 void OpListReader::readPlainLayout(const JSON &tensor, Port &port) {
@@ -135,7 +135,7 @@ void OpListReader::readPlainLayout(const JSON &tensor, Port &port) {
   if (isPermuted) {
     port.logical.shape = logical;
     port.logical.format = port.logicalFormat = original;
-  } else if (!hasSameSizes(shape, logical)) {
+  } else if (!std::ranges::equal(shape, logical, mayBeEqual)) {
     fail(tensor, "'ori_shape' differs from 'shape', but the 'ori_format' " +
                      quote(original) + " does not say how");
   }
