@@ -24,6 +24,7 @@ class Dispatcher:
         self.roster = Roster(self._client, probe, warn)
         self._warn = warn
         self._lock = threading.Lock()
+        self._suspects: set[str] = set()
         self._host_of_lane: dict[int, str] = {}
         self._turns: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 
@@ -55,9 +56,14 @@ class Dispatcher:
         while builders and len(refusals) < MAX_ATTEMPTS:
             answer = self._run_on(builders, job)
             if not answer["error"] and not answer["built"]["failure"]:
-                for address in refusals:
+                with self._lock:
+                    suspects = refusals.keys() - self._suspects
+                    self._suspects |= suspects
+                for address in suspects:
                     self._warn(f"the worker {address} has failed to build what {answer['worker']} could")
                 return answer
+            if (answer["built"]["failure"] or {}).get("class") == "compile timeout":
+                break
             refusals[answer["worker"]] = answer
             builders = [address for address in self.roster.get_builders() if address not in refusals]
         return answer
