@@ -1,8 +1,12 @@
 #include "tileweld/Tuning/Database.h"
 
+#include "tileweld/Tuning/Json.h"
+
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -117,13 +121,6 @@ llvm::Expected<std::string> Database::readText() const {
   return text;
 }
 
-llvm::Expected<std::vector<Record>> Database::read(SkipHandler onSkip) const {
-  llvm::Expected<std::string> text = readText();
-  if (!text)
-    return text.takeError();
-  return parseRecords(*text, onSkip);
-}
-
 llvm::Error Database::create() const {
   // If the folder cannot be made, opening the file says why.
   std::ignore =
@@ -177,15 +174,27 @@ llvm::Error Database::rewrite(
   return error;
 }
 
+static std::string getOpening() {
+  return "{\"version\":" + std::to_string(kDatabaseVersion) + ",";
+}
+
+/// Kernel JSON and manifests have a `version` too, but no `kind`.
+static bool isRecordOfAnyRelease(llvm::StringRef line) {
+  auto value = llvm::expectedToOptional(parseJson(line));
+  const llvm::json::Object *fields = value ? value->getAsObject() : nullptr;
+  return fields && fields->getInteger("version") && fields->getString("kind");
+}
+
+/// An empty line, or what a crash has left of a record.
+static bool isStartOfRecord(llvm::StringRef line) {
+  std::string opening = getOpening() + "\"kind\":";
+  return opening.starts_with(line.trim().take_front(opening.size()));
+}
+
 llvm::Error checkIsDatabase(llvm::StringRef text, llvm::StringRef path) {
-  // Every record begins so. The only one may have been cut short by a crash.
-  constexpr llvm::StringLiteral kOpening = "{\"version\":";
-  auto isRecord = [&](llvm::StringRef line) {
-    return line.starts_with(kOpening) ||
-           llvm::expectedToOptional(Record::parse(line));
-  };
-  if (kOpening.starts_with(text.trim()) ||
-      llvm::any_of(llvm::split(text, '\n'), isRecord))
+  auto lines = llvm::split(text, '\n');
+  if (llvm::any_of(lines, isRecordOfAnyRelease) ||
+      llvm::all_of(lines, isStartOfRecord))
     return llvm::Error::success();
   return llvm::createStringError(
       path + ": holds no tuning record, so it is neither used nor changed");
@@ -194,8 +203,12 @@ llvm::Error checkIsDatabase(llvm::StringRef text, llvm::StringRef path) {
 std::vector<Record> parseRecords(llvm::StringRef text, SkipHandler onSkip,
                                  llvm::ArrayRef<llvm::StringRef> needles) {
   std::vector<Record> records;
-  std::string opening =
-      "{\"version\":" + std::to_string(kDatabaseVersion) + ",";
+  struct Skipped {
+    size_t firstLine;
+    size_t count = 0;
+  };
+  llvm::MapVector<std::string, Skipped, llvm::StringMap<unsigned>> skipped;
+  std::string opening = getOpening();
   size_t number = 0;
   for (llvm::StringRef line : llvm::split(text, '\n')) {
     ++number;
@@ -208,8 +221,15 @@ std::vector<Record> parseRecords(llvm::StringRef text, SkipHandler onSkip,
     if (record)
       records.push_back(std::move(*record));
     else
-      onSkip(number, llvm::toString(record.takeError()));
+      ++skipped.insert({llvm::toString(record.takeError()), {number}})
+            .first->second.count;
   }
+  for (const auto &[cause, lines] : skipped)
+    onSkip(lines.firstLine, lines.count == 1
+                                ? cause
+                                : cause + " (and " +
+                                      std::to_string(lines.count - 1) +
+                                      " more like it)");
   return records;
 }
 

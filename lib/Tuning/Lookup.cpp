@@ -3,6 +3,7 @@
 #include "tileweld/Dialect/TW/Model.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -131,7 +132,8 @@ private:
     if (!isNew)
       return entry->second;
     auto onSkip = [&](size_t line, llvm::StringRef cause) {
-      warn(path + ":" + llvm::Twine(line) + ": skipped this line: " + cause);
+      if (reportedLines.insert(line).second)
+        warn(path + ":" + llvm::Twine(line) + ": skipped this line: " + cause);
     };
     RecordKey key{kernel, target.cpu, target.threads, fastMath, false, {}};
     entry->second =
@@ -149,6 +151,7 @@ private:
   bool fastMath;
   mlir::MLIRContext *context;
   llvm::StringMap<std::vector<Record>> winners;
+  llvm::DenseSet<size_t> reportedLines;
 };
 
 } // namespace

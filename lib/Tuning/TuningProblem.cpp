@@ -1,7 +1,8 @@
 #include "tileweld/Tuning/TuningProblem.h"
 
-#include "mlir/IR/Diagnostics.h"
 #include "tileweld/Analysis/LoopNest.h"
+
+#include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"

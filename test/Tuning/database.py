@@ -82,6 +82,16 @@ assert Path(kernel).read_text() == before
 assert "holds no tuning record" in run("tileweld-tune", kernel, "--db=notes.txt", status=1).stderr
 assert "holds no tuning record" in run("tileweld-tune", "--db=all.jsonl", "--merge", "notes.txt", status=1).stderr
 assert Path("notes.txt").read_text() == "{\n}\n"
+for text in '{"version":2,"op_desc":[]}', '{"version":\n1}', '{"version":1,"kind":"tri\nnotes':
+    Path("notes.txt").write_text(text)
+    assert "holds no tuning record" in run("tileweld-tune", "--prune", "--db=notes.txt", status=1).stderr
+    assert Path("notes.txt").read_text() == text
+Path("torn.jsonl").write_text('{"vers\n{"version":1,"kind":"tri')
+assert "dropped 2 lines" in run("tileweld-tune", "--prune", "--db=torn.jsonl").stdout
+
+write_records("newer.jsonl", [winner | {"version": 2}] * 50)
+[warning] = explain(kernel, "--db=newer.jsonl").stderr.splitlines()
+assert "newer.jsonl:1: skipped" in warning and "49 more" in warning
 
 # What this release does not understand, or does not use, survives both.
 foreign = [

@@ -12,7 +12,8 @@
 
 namespace tileweld {
 
-/// Hears of each line that is skipped: its number, and why.
+/// Hears once of each cause for which lines are skipped, with the number of the
+/// first such line.
 using SkipHandler = llvm::function_ref<void(size_t, llvm::StringRef)>;
 
 /// Records are only ever added at the end, whole and under a lock, and the file
@@ -27,7 +28,6 @@ public:
 
   /// The text of the file; empty if there is none.
   llvm::Expected<std::string> readText() const;
-  llvm::Expected<std::vector<Record>> read(SkipHandler onSkip) const;
 
   /// Creates the file if need be, and fails if it cannot be written or holds
   /// something else.
