@@ -24,7 +24,7 @@ def _parse_fixed(text: str) -> list[tuple[str, int | str]]:
 
 
 def _make_parser() -> argparse.ArgumentParser:
-    shared = argparse.ArgumentParser(add_help=False)
+    shared = _Parser(add_help=False)
     add = shared.add_argument
     add("model", help="an ONNX file, or a .pt2 file of torch.export.save")
     add("--fix", type=_parse_fixed, action="extend", default=[], metavar="NAME=N,...", help="fix symbolic extents")
