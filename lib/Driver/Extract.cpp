@@ -23,9 +23,8 @@ struct Task {
   int64_t count = 0;
 };
 
-/// Whether much of the weights stays in this host's cache from call to call; it
-/// takes twice its size to clear it. Of a table that is gathered from, a call
-/// reads little.
+/// Whether the weights stay in this host's cache from call to call. Of a table
+/// that is gathered from, a call reads little.
 bool weightsFitInCache(func::FuncOp kernel) {
   int64_t bytes = 0;
   auto readsAll = [](OpOperand &use) {
@@ -42,7 +41,7 @@ bool weightsFitInCache(func::FuncOp kernel) {
                                    getElementBytes(argument.getType()),
                        kMaxTensorBytes);
   auto host = llvm::expectedToOptional(TargetDescription::lookup("native"));
-  return !host || bytes <= host->lastLevelBytes * 2;
+  return !host || bytes <= host->lastLevelBytes;
 }
 
 /// Each is named after its first place among the fusions.
