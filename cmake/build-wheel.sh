@@ -10,5 +10,6 @@ scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 
 "$python" -m pip wheel --no-deps --no-build-isolation --wheel-dir "$scratch" "$@" "$(dirname "$0")/.."
-PATH=$(dirname "$python"):$PATH "$python" -m auditwheel repair \
+# Absolute, because auditwheel looks for patchelf from another folder.
+PATH=$(realpath "$(dirname "$python")"):$PATH "$python" -m auditwheel repair \
   --exclude libgomp.so.1 --wheel-dir "$folder" "$scratch"/*.whl
