@@ -118,10 +118,8 @@ LogicalResult checkKernel(ModuleOp module) {
 void reportLaterVersion(StringRef text, Location location) {
   StringRef rest = text.split(kVersionAttr).second.ltrim("\" =");
   int64_t version = 0;
-  if (!rest.consumeInteger(10, version) && version > kIRVersion)
-    emitError(location) << "the IR has version " << version
-                        << ", but this release reads up to " << kIRVersion
-                        << "; upgrade Tileweld";
+  if (!rest.consumeInteger(10, version))
+    std::ignore = checkIRVersion(version, [&] { return emitError(location); });
 }
 
 OwningOpRef<ModuleOp> parseKernel(StringRef bytes, StringRef path,

@@ -123,15 +123,20 @@ static LogicalResult verifyPositive(Operation *op, NamedAttribute attribute) {
                          << "` must be a positive integer";
 }
 
+LogicalResult checkIRVersion(int64_t version,
+                             function_ref<InFlightDiagnostic()> emitError) {
+  if (version <= kIRVersion)
+    return success();
+  return emitError() << "the IR has version " << version
+                     << ", but this release reads up to " << kIRVersion
+                     << "; upgrade Tileweld";
+}
+
 static LogicalResult verifyVersion(Operation *op, NamedAttribute attribute) {
   if (failed(verifyPositive(op, attribute)))
     return failure();
-  int64_t version = cast<IntegerAttr>(attribute.getValue()).getInt();
-  if (version <= kIRVersion)
-    return success();
-  return op->emitError() << "the IR has version " << version
-                         << ", but this release reads up to " << kIRVersion
-                         << "; upgrade Tileweld";
+  return checkIRVersion(cast<IntegerAttr>(attribute.getValue()).getInt(),
+                        [op] { return op->emitError(); });
 }
 
 static LogicalResult verifyAssumptions(Operation *op, Attribute value) {

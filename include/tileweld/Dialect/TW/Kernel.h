@@ -43,6 +43,11 @@ inline unsigned getNumSymbols(mlir::func::FuncOp kernel) {
   return names ? names.size() : 0;
 }
 
+/// Fails if IR of `version` is too new for this release.
+mlir::LogicalResult
+checkIRVersion(int64_t version,
+               llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
+
 /// Checks what no single op can: that `kernel` is one block of `tw` ops, and
 /// takes and returns tensors that they accept. Passes up to `tw-tile` need
 /// this.
