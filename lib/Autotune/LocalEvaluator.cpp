@@ -4,6 +4,7 @@
 #include "TestData.h"
 
 #include "tileweld/Dialect/TW/Model.h"
+#include "tileweld/Measure/Sampling.h"
 #include "tileweld/Measure/WorkerProtocol.h"
 #include "tileweld/Support/HostLock.h"
 #include "tileweld/Support/ProcessState.h"
@@ -172,14 +173,17 @@ llvm::Expected<WorkerReply> Evaluator::checkAndAsk(Build &build,
   if (!build.error && !options.isUnchecked) {
     // Comparing can take far longer than running, and is not the candidate's
     // doing.
-    if (llvm::Error error = ask({WorkerRequest::Run, build.libraryPath},
-                                options.runTimeoutSeconds)
-                                .takeError())
-      return error;
+    llvm::Expected<WorkerReply> run =
+        ask({WorkerRequest::Run, build.libraryPath}, options.runTimeoutSeconds);
+    if (!run)
+      return run;
     if (llvm::Error error =
             getValue(ask({WorkerRequest::Check}, kSetUpTimeoutSeconds))
                 .moveInto(build.error))
       return error;
+    if (action == WorkerRequest::Time && !options.coldCache &&
+        run->value >= kVeryLongCallSeconds)
+      return run;
   }
   // A sample may take two calls however long they are.
   return ask({action, build.libraryPath, seconds},

@@ -137,10 +137,15 @@ Status Bench::allocate(std::vector<Tensor> inputs,
   return {};
 }
 
-Status Bench::runOnce(const KernelLibrary &library) {
+Result<double> Bench::runOnce(const KernelLibrary &library) {
   arguments.restoreInputs();
   arguments.poisonOutputs();
-  return onDevice ? onDevice->run(library, arguments) : library.run(arguments);
+  double start = getSeconds();
+  Status status =
+      onDevice ? onDevice->run(library, arguments) : library.run(arguments);
+  if (!status)
+    return status.fault();
+  return onDevice ? 0 : getSeconds() - start;
 }
 
 Result<double> Bench::check(Expectation &expectation) {

@@ -44,8 +44,9 @@ public:
   Status reserveWorkspace(const KernelLibrary &library) {
     return arguments.reserveWorkspace(library.getManifest());
   }
-  /// With fresh copies of the in-place arguments, and poisoned outputs.
-  Status runOnce(const KernelLibrary &library);
+  /// With fresh copies of the in-place arguments, and poisoned outputs. Returns
+  /// the seconds of the call, or 0 on a GPU, where copies would hide them.
+  Result<double> runOnce(const KernelLibrary &library);
   /// The largest error in the results of `runOnce`; a fault if one is wrong.
   Result<double> check();
 

@@ -77,11 +77,10 @@ Status Contest::admit(size_t index) {
       KernelLibrary::load(folder / candidates[index].library);
   if (!library)
     return library.fault();
-  Status status = bench->reserveWorkspace(*library);
-  if (status)
-    status = bench->runOnce(*library);
-  if (!status)
-    return status;
+  if (Status reserved = bench->reserveWorkspace(*library); !reserved)
+    return reserved;
+  if (Result<double> ran = bench->runOnce(*library); !ran)
+    return ran.fault();
   announce(index, /*isCheck=*/true);
   if (Result<double> error = bench->check(); !error)
     return error.fault();

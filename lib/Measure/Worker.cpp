@@ -110,8 +110,7 @@ WorkerReply Worker::handle(const WorkerRequest &request) {
     return findRoofline((*library)->getManifest());
   if (request.action == WorkerRequest::Time)
     return answer(bench->time(**library, request.seconds), FailureKind::Crash);
-  Status ran = bench->runOnce(**library);
-  return ran ? answer(0) : answer(ran.fault(), FailureKind::Crash);
+  return answer(bench->runOnce(**library), FailureKind::Crash);
 }
 
 } // namespace

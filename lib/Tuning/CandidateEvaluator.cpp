@@ -30,6 +30,8 @@ struct DuelLength {
 };
 constexpr std::array<DuelLength, 2> kDuelLengths = {
     {{15, 13}, {kMaxDuelRounds, 30}}};
+/// For very long calls, whose samples are steadier: 0.004 and 0.021.
+constexpr std::array<DuelLength, 2> kBriefDuelLengths = {{{8, 8}, {20, 15}}};
 constexpr double kMinGain = 0.02;
 
 struct Runner {
@@ -87,19 +89,25 @@ static llvm::Error runRounds(CandidateEvaluator &evaluator,
   return llvm::Error::success();
 }
 
-/// A long call averages its own noise, so a third of the rounds ranks such.
+static bool allTake(double seconds, llvm::ArrayRef<Runner> runners) {
+  return llvm::all_of(runners, [&](const Runner &runner) {
+    return !runner.isRunning || runner.samples.back() >= seconds;
+  });
+}
+
+/// A long call averages its own noise, so a third of the rounds ranks such, and
+/// one round ranks very long ones.
 static llvm::Error runRankingRounds(CandidateEvaluator &evaluator,
                                     llvm::MutableArrayRef<Runner> runners,
                                     unsigned rounds, double seconds,
                                     Random &random) {
-  unsigned few = std::max(rounds / 3, 1U);
-  if (llvm::Error error = runRounds(evaluator, runners, few, seconds, random))
+  if (llvm::Error error = runRounds(evaluator, runners, 1, seconds, random))
     return error;
-  if (llvm::all_of(runners, [](const Runner &runner) {
-        return !runner.isRunning || runner.samples.back() >= kLongCallSeconds;
-      }))
+  if (allTake(kVeryLongCallSeconds, runners))
     return llvm::Error::success();
-  return runRounds(evaluator, runners, rounds - few, seconds, random);
+  if (allTake(kLongCallSeconds, runners))
+    rounds = std::max(rounds / 3, 1U);
+  return runRounds(evaluator, runners, rounds - 1, seconds, random);
 }
 
 /// Interference only adds time, so the slowest third is left out.
@@ -134,7 +142,8 @@ CandidateEvaluator::race(const Schedules &baseline,
     for (Runner &rival : rivals)
       if (getScreeningRatio(rival, runners.front()) > stage.cut * lead)
         rival.isRunning = false;
-    if (std::ranges::none_of(rivals, &Runner::isRunning))
+    if (std::ranges::none_of(rivals, &Runner::isRunning) ||
+        allTake(kVeryLongCallSeconds, runners))
       break;
   }
   std::vector<RaceResult> results;
@@ -163,7 +172,11 @@ static llvm::Expected<bool> runDuel(CandidateEvaluator &evaluator,
                                     Random &random) {
   const Runner &baseline = duel[0];
   const Runner &challenger = duel[1];
-  for (DuelLength length : kDuelLengths) {
+  if (llvm::Error error =
+          runRounds(evaluator, duel, 1, kFinalSampleSeconds, random))
+    return error;
+  for (DuelLength length :
+       allTake(kVeryLongCallSeconds, duel) ? kBriefDuelLengths : kDuelLengths) {
     if (llvm::Error error =
             runRounds(evaluator, duel, length.rounds - baseline.samples.size(),
                       kFinalSampleSeconds, random))

@@ -9,10 +9,11 @@ using namespace tileweld;
 namespace {
 
 const Schedules kBaseline = {"1"};
+constexpr double kShortCallSeconds = 1e-3;
 
 /// A candidate's text is its time, as a multiple of `seconds`.
 TableEvaluator makeLiteralEvaluator(double noise, uint64_t seed = 0,
-                                    double seconds = 1e-3) {
+                                    double seconds = kShortCallSeconds) {
   TableEvaluator evaluator(noise, seed);
   evaluator.getTime = [=](const Schedules &text) {
     return std::stod(text[0]) * seconds;
@@ -41,12 +42,19 @@ TEST(Race, SpendsSamplesOnTheContenders) {
 }
 
 TEST(Race, TakesFewerSamplesOfLongCalls) {
-  TableEvaluator evaluator = makeLiteralEvaluator(0, 0, /*seconds=*/1);
+  TableEvaluator evaluator = makeLiteralEvaluator(0, 0, /*seconds=*/0.02);
   Random random(0);
   auto results = cantFail(evaluator.race(kBaseline, {{"2"}, {"0.8"}}, random));
   EXPECT_DOUBLE_EQ(results[1].ratio, 0.8);
   EXPECT_EQ(evaluator.samples[{"2"}], 1U);
   EXPECT_EQ(evaluator.samples[{"0.8"}], 3U);
+}
+
+TEST(Race, TakesOneSampleOfVeryLongCalls) {
+  TableEvaluator evaluator = makeLiteralEvaluator(0, 0, /*seconds=*/1);
+  Random random(0);
+  cantFail(evaluator.race(kBaseline, {{"0.8"}}, random));
+  EXPECT_EQ(evaluator.samples[{"0.8"}], 1U);
 }
 
 TEST(Race, CancelsDrift) {
@@ -60,10 +68,11 @@ TEST(Race, CancelsDrift) {
                 0.9, 0.01);
 }
 
-size_t countAccepted(const std::vector<Schedules> &finalists, double noise) {
+size_t countAccepted(const std::vector<Schedules> &finalists, double noise,
+                     double seconds = kShortCallSeconds) {
   size_t accepted = 0;
   for (uint64_t seed = 0; seed < 200; ++seed) {
-    TableEvaluator evaluator = makeLiteralEvaluator(noise, seed);
+    TableEvaluator evaluator = makeLiteralEvaluator(noise, seed, seconds);
     Random random(seed);
     Verdict verdict =
         cantFail(evaluator.holdFinal(kBaseline, finalists, random));
@@ -86,6 +95,16 @@ TEST(Final, AcceptsAClearGain) {
 
 TEST(Final, UsuallyAcceptsAGainBelowTheNoiseOfOneSample) {
   EXPECT_GE(countAccepted({{"0.93"}}, 0.08), 140U);
+}
+
+TEST(Final, IsBriefButAsWaryWithVeryLongCalls) {
+  EXPECT_LE(countAccepted({{"1.0"}, {"1.00"}, {"1.000"}}, 0.05, 1), 8U);
+  EXPECT_GE(countAccepted({{"1.0"}, {"0.95"}}, 0.02, 1), 180U);
+  TableEvaluator evaluator = makeLiteralEvaluator(0, 0, /*seconds=*/1);
+  Random random(0);
+  EXPECT_EQ(cantFail(evaluator.holdFinal(kBaseline, {{"0.9"}}, random)).winner,
+            0U);
+  EXPECT_EQ(evaluator.samples[{"0.9"}], 8U);
 }
 
 TEST(Final, HalvesTheFieldAndPassesOverAFailure) {

@@ -12,6 +12,9 @@ constexpr unsigned kMaxDuelRounds = 45;
 /// A call this long goes through far more than the caches hold, or works on it
 /// for long enough not to care.
 constexpr double kLongCallSeconds = 12e-3;
+/// One such call lasts as long as all of a short one's samples in a race, and
+/// even being the first call adds little to it.
+constexpr double kVeryLongCallSeconds = 36e-3;
 
 } // namespace tileweld
 

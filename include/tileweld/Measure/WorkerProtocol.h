@@ -15,7 +15,7 @@ struct WorkerRequest {
   enum Action : uint8_t {
     /// Nothing. The test data are the worker's descriptor 3.
     Start,
-    /// Nothing, after one call of `library` on fresh buffers.
+    /// The seconds of one call of `library` on fresh buffers; 0 on a GPU.
     Run,
     /// The error of that call's results.
     Check,
