@@ -3,7 +3,7 @@
 A model is the path of an ONNX file or of a `.pt2` file, an `onnx.ModelProto`, or a `torch.export.ExportedProgram`.
 `fixed` maps symbolic extents of an ONNX model to sizes, or to other names. The other options are those of the tools.
 `quantize` is "int8" or "int4", and `keep` names the nodes whose weights are then to stay as they are.
-With `cache_capacity`, each output that appends to an input shares a buffer of that many positions with it.
+With `cache_capacity`, each output that adds rows to an input shares a buffer of that many positions with it.
 """
 
 import json
