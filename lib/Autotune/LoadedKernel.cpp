@@ -72,8 +72,8 @@ llvm::Expected<double> LoadedKernel::estimateSeconds(const Rung &rung) {
 }
 
 llvm::Expected<TuningProblem> LoadedKernel::createProblem(const Rung &rung) {
-  auto problem =
-      TuningProblem::create(getKernel(), target, job.knobs, rung.getBounds());
+  auto problem = TuningProblem::create(getKernel(), target, job.knobs,
+                                       rung.dims, rung.isCase);
   if (mlir::failed(problem))
     return explain();
   return std::move(*problem);

@@ -5,6 +5,7 @@
 #include "Ladder.h"
 #include "RunningModel.h"
 
+#include "tileweld/Driver/FusionFacts.h"
 #include "tileweld/Runtime/Timing.h"
 #include "tileweld/Schedule/SizeCases.h"
 #include "tileweld/Tuning/Lookup.h"
@@ -112,14 +113,6 @@ static std::string nameFusion(FusionOp fusion, size_t index) {
                        node ? " (" + node.getName().str() + ")" : "");
 }
 
-static int64_t countBytes(FusionOp fusion, const TargetDescription &target,
-                          const Rung &rung) {
-  std::unique_ptr<ScheduleSpace> sized =
-      createCaseSpace(fusion, target, rung.dims);
-  return sized ? sized->getBytesMoved()
-               : (*ScheduleSpace::create(fusion, target))->getBytesMoved();
-}
-
 void RungTuner::findTasks() {
   llvm::StringMap<Task *> byHash;
   for (auto [index, fusion] : llvm::enumerate(fusions)) {
@@ -131,7 +124,8 @@ void RungTuner::findTasks() {
       task->alone->push_back(kernel.release());
       KernelOutcome &outcome = task->outcome;
       outcome.path = path + ": " + nameFusion(fusion, index);
-      outcome.bytes = countBytes(fusion, model.getTarget(), rung);
+      outcome.bytes =
+          describeFusion(fusion).bytes.evaluate(rung.dims).value_or(0);
       outcome.key = std::move(key);
       outcome.rung = rung;
       outcome.sizes = describe(rung, model.manifest);
@@ -166,8 +160,9 @@ bool RungTuner::recallFinished() {
 llvm::Error RungTuner::setUpSearches() {
   defaults.resize(fusions.size());
   for (Task &task : tasks) {
-    auto problem = TuningProblem::create(
-        getKernel(*task.alone), model.getTarget(), job.knobs, rung.getBounds());
+    auto problem =
+        TuningProblem::create(getKernel(*task.alone), model.getTarget(),
+                              job.knobs, rung.dims, rung.isCase);
     if (failed(problem))
       return model.explain();
     task.problem = std::move(*problem);

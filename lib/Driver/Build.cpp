@@ -1,9 +1,9 @@
 // The stages between a loaded kernel and its artifacts.
 
 #include "Constants.h"
-#include "FusionFacts.h"
 #include "Launches.h"
 #include "State.h"
+#include "tileweld/Driver/FusionFacts.h"
 
 #include "tileweld/Dialect/TW/Loops.h"
 #include "tileweld/Dialect/TW/Model.h"

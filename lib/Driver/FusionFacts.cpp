@@ -1,4 +1,4 @@
-#include "FusionFacts.h"
+#include "tileweld/Driver/FusionFacts.h"
 
 #include "Launches.h"
 

@@ -296,6 +296,14 @@ ScheduleAttr tileweld::keepDefault(FusionOp fusion,
   return llvm::errorToBool(space->verify(kept)) ? planned : kept;
 }
 
+SmallVector<ScheduleAttr>
+tileweld::listOtherCases(FusionOp fusion, const TargetDescription &target,
+                         ArrayRef<int64_t> dims) {
+  return llvm::filter_to_vector(
+      joinSchedules(fusion, target, {}).listCases(),
+      [&](ScheduleAttr each) { return !covers(each.getUpTo(), dims); });
+}
+
 /// The narrowest first, and none that the next one that covers it would run in
 /// the same way.
 static SmallVector<ScheduleAttr> orderCases(SmallVector<ScheduleAttr> cases) {

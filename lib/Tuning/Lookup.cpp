@@ -37,7 +37,9 @@ static llvm::Error attach(mlir::func::FuncOp kernel, const Record &record,
 /// tuned.
 static bool isRung(const Record &record) {
   return llvm::any_of(getWinner(record).choices, [](const Choice &choice) {
-    return llvm::StringRef(choice.schedule).contains("up_to");
+    return llvm::StringRef(choice.schedule)
+        .split("cases")
+        .first.contains("up_to");
   });
 }
 

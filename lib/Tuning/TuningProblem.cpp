@@ -19,6 +19,11 @@ struct Member {
   size_t index;
   std::shared_ptr<ScheduleSpace> space;
   double seconds;
+  llvm::SmallVector<ScheduleAttr> cases = {};
+
+  std::string print(ScheduleAttr schedule) const {
+    return printSchedule(cases.empty() ? schedule : schedule.withCases(cases));
+  }
 };
 
 } // namespace
@@ -78,7 +83,7 @@ static Family createFamily(const std::vector<Member> &members,
   auto apply = [members](const KnobSettings &settings, Choices &choices) {
     for (const Member &member : members)
       if (ScheduleAttr schedule = getSchedule(*member.space, settings))
-        choices[member.index] = {printSchedule(schedule), settings};
+        choices[member.index] = {member.print(schedule), settings};
   };
   return {leader.space->getShapeName().str(),
           leader.space->describeLoops(),
@@ -103,9 +108,11 @@ static void warnOfUnknownKnobs(mlir::func::FuncOp kernel,
           << llvm::join(known, ", ");
 }
 
-mlir::FailureOr<TuningProblem> TuningProblem::create(
-    mlir::func::FuncOp kernel, const TargetDescription &target,
-    llvm::ArrayRef<std::string> knobs, llvm::ArrayRef<int64_t> upTo) {
+mlir::FailureOr<TuningProblem>
+TuningProblem::create(mlir::func::FuncOp kernel,
+                      const TargetDescription &target,
+                      llvm::ArrayRef<std::string> knobs,
+                      llvm::ArrayRef<int64_t> dims, bool isCase) {
   TuningProblem problem;
   std::map<std::vector<std::string>, std::vector<Member>> groups;
   double kernelSeconds = 0;
@@ -118,15 +125,17 @@ mlir::FailureOr<TuningProblem> TuningProblem::create(
     if (mlir::failed(created))
       return mlir::failure();
     std::shared_ptr<ScheduleSpace> space =
-        createCaseSpace(fusion, target, upTo);
+        isCase ? createCaseSpace(fusion, target, dims) : nullptr;
     if (!space)
       space = std::move(*created);
     ScheduleAttr usual = getSchedule(*space, {});
     double seconds = space->estimateSeconds(usual);
     kernelSeconds += seconds;
-    groups[getFamilyKey(*space)].push_back(
-        {problem.defaults.size(), space, seconds});
-    problem.defaults.push_back({printSchedule(usual), {}});
+    Member member{problem.defaults.size(), space, seconds};
+    if (!isCase && !dims.empty())
+      member.cases = listOtherCases(fusion, target, dims);
+    problem.defaults.push_back({member.print(usual), {}});
+    groups[getFamilyKey(*space)].push_back(std::move(member));
   }
   for (const auto &[key, members] : groups)
     problem.families.push_back(createFamily(members, kernelSeconds, knobs));

@@ -44,6 +44,7 @@ def test_a_model_is_tuned_in_place_for_its_sizes(tmp_path, capsys):
     result = models.tune(make_model(), db=db, report=tmp_path / "report.html", **options)
     assert {(task["sizes"], task["frequency"]) for task in result.tasks} == {("n=8", 0.75), ("n=200", 0.25)}
     assert all(task["trials"] == 2 for task in result.tasks)
+    assert min(task["bytes"] for task in result.tasks) == 2 * 8 * 64 * 4
     assert result.estimated_us == pytest.approx(
         sum(t["best_us"] * t["count"] * t["frequency"] for t in result.tasks), rel=1e-3
     )
@@ -81,6 +82,18 @@ def test_a_kernel_gets_the_default_ladder(tmp_path):
     for size in 0, 1, 17, 1025:
         x = np.arange(size * 8, dtype=np.float32).reshape(size, 8)
         np.testing.assert_array_equal(kernel(x), x * 2)
+
+
+def test_a_winner_for_one_size_keeps_the_case_of_one_row(tmp_path):
+    graph = tileweld.kernel(lambda x, w: x @ w).trace(tileweld.Spec(("n", 64), "float32"), WEIGHT)
+    db = tmp_path / "db.jsonl"
+    tileweld.tune(graph, db=db, trials=1, dims={"n": 200})
+    kernel = tileweld.compile(graph, db=db)
+    assert kernel.manifest["schedules"] == [read_winners(db)[0]["fusions"][0]["schedule"]]
+    assert "up_to = [1]" in kernel.manifest["schedules"][0]
+    for size in 1, 200:
+        x = np.ones((size, 64), np.float32)
+        np.testing.assert_allclose(kernel(x, WEIGHT), x @ WEIGHT, atol=1e-5)
 
 
 @pytest.mark.parametrize(

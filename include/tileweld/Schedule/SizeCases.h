@@ -60,6 +60,11 @@ getSizeLadder(unsigned numSymbols);
 ScheduleAttr keepDefault(FusionOp fusion, const TargetDescription &target,
                          llvm::ArrayRef<int64_t> dims);
 
+/// The default's cases that a call at `dims` does not run.
+llvm::SmallVector<ScheduleAttr> listOtherCases(FusionOp fusion,
+                                               const TargetDescription &target,
+                                               llvm::ArrayRef<int64_t> dims);
+
 /// One schedule for all sizes from `tuned`, which may be cases. Of those for
 /// the same sizes the first counts, and the default serves where none does.
 ScheduleAttr joinSchedules(FusionOp fusion, const TargetDescription &target,

@@ -49,12 +49,12 @@ struct Family {
 struct TuningProblem {
   /// The kernel must be fused, and outlive the problem. Fusions that already
   /// have a schedule keep it. If `knobs` names any, the rest stay at their
-  /// defaults. With `upTo`, the schedules are cases for calls up to those
-  /// sizes.
+  /// defaults. With `isCase`, the schedules are cases for calls up to `dims`.
+  /// Otherwise they keep the default's cases that `dims` say nothing about.
   static mlir::FailureOr<TuningProblem>
   create(mlir::func::FuncOp kernel, const TargetDescription &target,
          llvm::ArrayRef<std::string> knobs = {},
-         llvm::ArrayRef<int64_t> upTo = {});
+         llvm::ArrayRef<int64_t> dims = {}, bool isCase = false);
 
   Choices defaults;
   /// The costliest first.

@@ -1,7 +1,7 @@
 // What a library records about its fusions, so that it can be profiled.
 
-#ifndef TILEWELD_LIB_DRIVER_FUSIONFACTS_H
-#define TILEWELD_LIB_DRIVER_FUSIONFACTS_H
+#ifndef TILEWELD_DRIVER_FUSIONFACTS_H
+#define TILEWELD_DRIVER_FUSIONFACTS_H
 
 #include "tileweld/Dialect/TW/TWOps.h"
 #include "tileweld/Runtime/Manifest.h"
@@ -21,4 +21,4 @@ std::vector<unsigned> assignTasks(mlir::func::FuncOp kernel,
 
 } // namespace tileweld
 
-#endif // TILEWELD_LIB_DRIVER_FUSIONFACTS_H
+#endif // TILEWELD_DRIVER_FUSIONFACTS_H
