@@ -139,8 +139,10 @@ def trace_branch(graph: Graph, function: Callable[[], Sequence[Tensor]]) -> Bran
         return Branch(body, _match(values, values, "a branch"))
 
 
-def join_branches(condition: Tensor, first: Branch, second: Branch, shapes: Sequence[Shape]) -> list[Tensor]:
-    """The results have `shapes`, which must be those of the branch that is taken."""
+def join_branches(
+    condition: Tensor, first: Branch, second: Branch, shapes: Sequence[Shape], may_run: Tensor | None = None
+) -> list[Tensor]:
+    """The results have `shapes`, which must be those of the branch that is taken. They are 0 unless it `may_run`."""
     graph, condition = condition.graph, as_condition(condition)
     results = [fill(graph, shape, 0, x.dtype) for x, shape in zip(first.values, shapes, strict=True)]
     for branch, is_taken in (first, condition), (second, logical_not(condition)):
@@ -148,13 +150,15 @@ def join_branches(condition: Tensor, first: Branch, second: Branch, shapes: Sequ
             values = [view(x, shape, lambda *i: i) for x, shape in zip(branch.values, shapes, strict=True)]
             for x in results:
                 graph.carry(branch.body, x)
-        results = graph.repeat(branch.body, convert(is_taken, "int64"), values)
+        runs = is_taken if may_run is None else is_taken & may_run
+        results = graph.repeat(branch.body, convert(runs, "int64"), values)
     return results
 
 
-def fit_branch(values: Sequence[Tensor], first: Branch) -> list[Tensor]:
-    """The results of the open second branch, in the shapes of the first."""
-    return _match(values, first.values, "the second branch")
+def fit_branch(graph: Graph, second: Branch, first: Branch) -> Branch:
+    """`second`, with its results in the shapes of the first's."""
+    with graph.reopen(second.body):
+        return Branch(second.body, _match(second.values, first.values, "the second branch"))
 
 
 def cond(condition: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
@@ -163,6 +167,6 @@ def cond(condition: Tensor, if_true: Callable[[], Any], if_false: Callable[[], A
     with graph.open_body(is_optional=True) as (body, _):
         values = _as_list(returned := if_true())
         first = Branch(body, _match(values, values, "a branch"))
-    second = trace_branch(graph, lambda: fit_branch(_as_list(if_false()), first))
+    second = fit_branch(graph, trace_branch(graph, lambda: _as_list(if_false())), first)
     results = join_branches(condition, first, second, [x.shape for x in first.values])
     return tuple(results) if isinstance(returned, tuple | list) else results[0]

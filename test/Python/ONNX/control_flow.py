@@ -136,16 +136,48 @@ def test_branch_not_taken_fails_no_check(build):
     check(model, kernel, False, normal(2), normal(2), np.int64([9, 0]))
     with pytest.raises(IndexError):
         kernel(np.array(True), normal(2), normal(2), np.int64([9, 0]))
-    with pytest.raises(ValueError, match="the branch or loop that runs needs"):
-        kernel(np.array(False), normal(2), normal(5), np.int64([0, 0]))
+    check(model, kernel, False, normal(2), normal(5), np.int64([0, 0]))
 
 
-def test_branches_of_other_shapes_are_refused(build):
+def test_data_chooses_between_shapes(build):
+    """As in a decoder that has its first step and the later ones in one file."""
     model = parse(
-        """g (bool flag, float[2] x, float[3] z) => (float[n] y) {
+        """g (bool[1] cached, float[b, n] x, float[b, p] past) => (float[b, ?] y, float[?, ?] kept)
+        <int64[2] none = {0, 1}> {
+          present, kept = If (cached) <
+            then_branch = t () => (float[b, ?] a, float[0, 1] c) {
+              a = Concat <axis = 1> (past, x)
+              c = ConstantOfShape (none)
+            },
+            else_branch = e () => (float[b, n] d, float[b, n] f) { d = Identity (x) f = Neg (x) }>
+          y = Softmax (present)
+        }"""
+    )
+    kernel = build(model)
+    for cached, n, p in (False, 5, 0), (True, 1, 5), (False, 2, 1):
+        check(model, kernel, [cached], normal(2, n), normal(2, p))
+
+
+def test_branches_agree_where_the_rest_needs_a_static_shape(build):
+    model = parse(
+        """g (bool flag, float[1, 1, 6] x, float[1, 1, 3] u, float[1, 1, n] v) => (float[1, 1, 4] y) {
+          w = If (flag) <
+            then_branch = t () => (float[1, 1, 3] a) { a = Neg (u) },
+            else_branch = e () => (float[1, 1, n] b) { b = Neg (v) }>
+          y = Conv (x, w)
+        }"""
+    )
+    kernel = build(model)
+    for flag in True, False:
+        check(model, kernel, flag, normal(1, 1, 6), normal(1, 1, 3), normal(1, 1, 3))
+
+
+def test_branches_of_other_ranks_are_refused(build):
+    model = parse(
+        """g (bool flag, float[2] x, float[2, 1] z) => (float[n] y) {
           y = If (flag) <
             then_branch = t () => (float[2] a) { a = Neg (x) },
-            else_branch = e () => (float[3] b) { b = Neg (z) }>
+            else_branch = e () => (float[2, 1] b) { b = Neg (z) }>
         }"""
     )
     with pytest.raises(CompileError, match="If node 'y': the second branch gives"):

@@ -8,9 +8,10 @@ import onnx
 from ... import ops
 from ..._errors import LimitError
 from ..._graph.tensor import Tensor
-from ..._types.extent import Extent, Size
+from ..._types.extent import Extent, Shape, Size
 from ..._types.facts import Facts
-from ...ops._control import ENDLESS, as_condition, join_branches, loop, trace_branch
+from ...ops._control import ENDLESS, Branch, as_condition, fit_branch, join_branches, loop, trace_branch
+from ...ops._operands import convert
 from .._node import Node, converts
 from .shaping import FAR
 
@@ -42,18 +43,31 @@ def _commit(node: Node, branches: Sequence[onnx.GraphProto]) -> list[Tensor]:
     return node.run(branches[not takes_first], [])
 
 
+def _join_by_data(node: Node, first: Branch, second: Branch, pairs: Sequence[tuple[Shape, Shape]]) -> list[Tensor]:
+    """Shapes that differ make the condition a size that depends on data. Where that cannot be, they must agree."""
+    graph, facts = node.graph, node.graph.facts
+    has_ranks = all(len(a) == len(b) for a, b in pairs)
+    are_equal = has_ranks and all(all(map(facts.proves_equal, a, b)) for a, b in pairs)
+    if are_equal or not has_ranks or graph.scope or not node.guess():
+        return join_branches(node[0], first, fit_branch(graph, second, first), [a for a, _ in pairs])
+    taken = convert(as_condition(node[0]), "int64")
+    truth = graph.measure(node[0], lambda: taken, bound=1)
+    shapes = [tuple(_select_size(facts, truth, *sizes) for sizes in zip(a, b, strict=True)) for a, b in pairs]
+    # A call with the wrong proposal is repeated, so it need run neither.
+    return join_branches(node[0], first, second, shapes, may_run=taken == graph.full((), truth, "int64"))
+
+
 @converts("If")
 def _if(node: Node) -> Sequence[Tensor]:
     branches, truth = (node.get("then_branch"), node.get("else_branch")), _find_truth(node, 0)
     if isinstance(truth, int):
         return node.run(branches[not truth], [])
-    if truth is None:
-        results: Sequence[Tensor] = ops.cond(node[0], *(functools.partial(node.run, each, []) for each in branches))
-        return results
     first, second = (trace_branch(node.graph, functools.partial(node.run, each, [])) for each in branches)
     if [x.dtype for x in first.values] != [x.dtype for x in second.values]:
         raise ValueError(f"the second branch gives {second.values} in the place of {first.values}")
     pairs = [(a.shape, b.shape) for a, b in zip(first.values, second.values, strict=True)]
+    if truth is None:
+        return _join_by_data(node, first, second, pairs)
     if any(len(a) != len(b) for a, b in pairs):
         node.graph.discard(first.body)
         node.graph.discard(second.body)
