@@ -96,6 +96,47 @@ static void packDepthwiseFilter(ConvOp op) {
                         .getValue());
 }
 
+/// One wide panel would be fetched a line from each page. So a large weight
+/// gets columns of zeros up to whole panels, and the result loses them again.
+static void padColumns(MatmulOp op, Value &weight, Panels &layout,
+                       const TargetDescription &target) {
+  constexpr int64_t kMinBytes = 1 << 20;
+  // These keep the result's copy and the wasted products to a few percent.
+  constexpr int64_t kMinTerms = 128;
+  constexpr int64_t kMinPanels = 16;
+  if (!cast<ShapedType>(weight.getType()).hasStaticShape())
+    return;
+  int64_t columns = layout.columns.getFactor();
+  int64_t terms = layout.terms.getFactor();
+  int64_t bytes = getElementBytes(weight.getType());
+  int64_t width =
+      getRegisterColumns(target, columns, std::max<int64_t>(bytes, 4));
+  if (columns % width == 0 || columns < kMinPanels * width ||
+      terms < kMinTerms || columns * terms * bytes < kMinBytes)
+    return;
+  layout.columns = static_cast<int64_t>(llvm::alignTo(columns, width));
+  auto widen = [&](Value value, bool hasColumnsFirst) {
+    Shape shape = getShape(value);
+    shape.end()[hasColumnsFirst ? -2 : -1] = layout.columns;
+    return shape;
+  };
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  TensorExpr padded =
+      TensorExpr(builder, weight).slice(widen(weight, layout.hasColumnsFirst));
+  weight = padded.getValue();
+  op.getRhsMutable().assign(
+      padded.broadcastTo(widen(op.getRhs(), layout.hasColumnsFirst))
+          .getValue());
+
+  Value result = op.getResult();
+  Shape wanted = getShape(result);
+  result.setType(
+      getTensorType(widen(result, false), getElementTypeOrSelf(result)));
+  builder.setInsertionPointAfter(op);
+  Value cut = TensorExpr(builder, result).slice(wanted).getValue();
+  result.replaceAllUsesExcept(cut, cut.getDefiningOp());
+}
+
 static void packWeight(Operation *op, const DenseSet<Value> &constants,
                        const TargetDescription &target) {
   // One matrix for a whole batch is packed before it is repeated.
@@ -124,6 +165,8 @@ static void packWeight(Operation *op, const DenseSet<Value> &constants,
   if (getNumElements(weight) == Extent(0) ||
       (isa<MatmulOp>(op) && isCompressed(weight)))
     return;
+  if (auto matmul = dyn_cast<MatmulOp>(op); matmul && isConstant)
+    padColumns(matmul, weight, layout, target);
   layout.chooseWidth(target, weight.getType());
   if (layout.width == Extent(1) || layout.terms == Extent(layout.group) ||
       (layout.width == layout.columns && !layout.hasColumnsFirst &&

@@ -23,6 +23,18 @@ func.func @an_odd_width_is_one_panel(%x: tensor<5x7xf32>, %w: tensor<37x7xf32> {
 
 // -----
 
+// CHECK-LABEL: @a_large_odd_width_is_padded
+// CHECK: {tw.prepared} : tensor<1x63x16x512x1xf32> -> tensor<1x63x512x16x1xf32>
+// CHECK: %[[WIDE:.+]] = tw.matmul {{.+}} -> tensor<5x1008xf32>
+// CHECK: %[[CUT:.+]] = tw.view %[[WIDE]] {{.+}} -> tensor<5x1001xf32>
+// CHECK: return %[[CUT]]
+func.func @a_large_odd_width_is_padded(%x: tensor<5x512xf32>, %w: tensor<1001x512xf32> {tw.constant}) -> tensor<5x1001xf32> {
+  %y = tw.matmul %x, %w {transpose_rhs} : tensor<5x512xf32>, tensor<1001x512xf32> -> tensor<5x1001xf32>
+  return %y : tensor<5x1001xf32>
+}
+
+// -----
+
 // CHECK-LABEL: @a_batch_shares_its_panels
 // CHECK: {tw.prepared} : tensor<1x7x1x2x16xf32> -> tensor<1x2x7x16x1xf32>
 // CHECK: tw.broadcast

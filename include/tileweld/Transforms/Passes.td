@@ -116,7 +116,8 @@ def PackConstantsPass : Pass<"tw-pack-constants", "::mlir::func::FuncOp"> {
     marked `tw.prepared` there, and transposed back. The way back then fuses
     into the contraction, where it costs nothing. Terms that a dot instruction
     multiplies at once lie together. Bytes, and the filter of a large image, are
-    packed in each call if they are not constant. Does nothing for a GPU.
+    packed in each call if they are not constant. A large matrix is first padded
+    to whole panels, and its product sliced. Does nothing for a GPU.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"native\"",

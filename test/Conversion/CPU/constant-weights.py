@@ -49,3 +49,19 @@ assert len(Kernel(Path("d.so").absolute()).manifest["schedules"]) == 1
 run("tileweld-run", "d.so", "--samples=0", "-o", ".", "--input=x=x.npy")
 windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
 np.testing.assert_array_equal(np.load("y.npy"), np.einsum("nhwcij,cij->nhwc", windows, depthwise[..., 0]))
+
+# A vocabulary is padded to whole panels, which the result does not show.
+table, x = (random.integers(-2, 3, shape).astype(np.float32) for shape in [(2051, 130), (2, 7, 130)])
+np.save("table", table[None])
+np.save("x", x)
+Path("v.mlir").write_text("""
+func.func @v(%x: tensor<2x7x130xf32> {tw.name = "x"}, %t: tensor<1x2051x130xf32> {tw.name = "t"})
+    -> (tensor<2x7x2051xf32> {tw.name = "y"}) {
+  %both = tw.broadcast %t : tensor<1x2051x130xf32> -> tensor<2x2051x130xf32>
+  %y = tw.matmul %x, %both {transpose_rhs} : tensor<2x7x130xf32>, tensor<2x2051x130xf32> -> tensor<2x7x2051xf32>
+  return %y : tensor<2x7x2051xf32>
+}""")
+run("tileweld-compile", "v.mlir", "-o", "v.so", "--no-db", "--constant", "t=table.npy")
+assert "direct_columns = true" in Kernel(Path("v.so").absolute()).manifest["schedules"][0]
+run("tileweld-run", "v.so", "--samples=0", "-o", ".", "--input=x=x.npy")
+np.testing.assert_array_equal(np.load("y.npy"), x @ table.T)
