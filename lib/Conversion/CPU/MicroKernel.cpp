@@ -136,6 +136,7 @@ private:
   Carried locateRows(Value row);
   Carried addTerms(Value first, Value distance, Value count, int64_t granule,
                    ValueRange sums);
+  void prefetchColumns(Value term);
   Value loadColumns(Value term);
   Value forEachTerm(Value first, int64_t count, function_ref<void(Value)> use);
   Carried addTerm(Value columns, Value distance, ValueRange sums);
@@ -196,19 +197,21 @@ Value MicroKernel::load(Value buffer, Value offset, int64_t lanes) {
       buffer, builder.mul(offset, elements));
 }
 
+void MicroKernel::prefetchColumns(Value term) {
+  const ColumnMatrix &upcoming = *product.upcoming;
+  Value offset =
+      builder.add(upcomingOffset, builder.mul(term, upcoming.termStride));
+  memref::PrefetchOp::create(
+      builder, upcoming.buffer,
+      builder.mul(offset, getTermElements(upcoming.buffer)),
+      /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+}
+
 Value MicroKernel::loadColumns(Value term) {
-  auto advance = [&](Value offset, const Extent &stride) {
-    return builder.add(offset, builder.mul(term, stride));
-  };
-  if (product.upcoming)
-    memref::PrefetchOp::create(
-        builder, product.upcoming->buffer,
-        builder.mul(advance(upcomingOffset, product.upcoming->termStride),
-                    getTermElements(product.upcoming->buffer)),
-        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
-  Value columns = load(product.columns.buffer,
-                       advance(columnOffset, product.columns.termStride),
-                       type.getNumElements());
+  Value columns = load(
+      product.columns.buffer,
+      builder.add(columnOffset, builder.mul(term, product.columns.termStride)),
+      type.getNumElements());
   if (!tiling.dot && columns.getType() != type)
     columns = arith::ExtFOp::create(builder, type, columns);
   return columns;
@@ -219,6 +222,11 @@ Value MicroKernel::forEachTerm(Value first, int64_t count,
                                function_ref<void(Value)> use) {
   if (product.columns.computed)
     return product.columns.computed->emit(first, column, use);
+  // LLVM moves no load across a prefetch. With one between two terms, it may
+  // load all factors ahead of the products, and spill them.
+  if (product.upcoming)
+    for (int64_t index : llvm::seq(count))
+      prefetchColumns(builder.add(first, index));
   for (int64_t index : llvm::seq(count))
     use(loadColumns(builder.add(first, index)));
   if (!tiling.multipliers)

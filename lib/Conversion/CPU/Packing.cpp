@@ -297,9 +297,25 @@ std::optional<ColumnMatrix> Packer::getUpcomingColumns(const Ranges &piece) {
   if (!context.tiling.getSchedule().getPrefetch() ||
       !packed.hasRegularColumns())
     return std::nullopt;
-  if (!packed.terms.isWhole)
-    return getStoredColumns(piece, packed.terms.getCapacity(), 0);
-  return getStoredColumns(piece, 0,
-                          columnBuffer ? packed.columns.getCapacity()
-                                       : packed.sizes.getColumns());
+  ColumnMatrix upcoming =
+      !packed.terms.isWhole
+          ? getStoredColumns(piece, packed.terms.getCapacity(), 0)
+          : getStoredColumns(piece, 0,
+                             columnBuffer ? packed.columns.getCapacity()
+                                          : packed.sizes.getColumns());
+  // Past the end may lie no page, and each prefetch would then walk the tables.
+  const StridedAccess &load = *packed.storedColumns;
+  Value last = builder.apply(load.offset, {});
+  for (auto [loop, stride] :
+       llvm::zip_equal(context.nest.getLoops(), load.strides))
+    last = builder.add(
+        last,
+        builder.mul(builder.add(builder.extent(loop.extent), -1), stride));
+  Value terms = countElements(builder, packed.terms, piece);
+  Value limit = builder.sub(
+      last, builder.mul(builder.add(terms, -1), upcoming.termStride));
+  upcoming.locate = [this, locate = upcoming.locate, limit](Value column) {
+    return builder.min(locate(column), limit);
+  };
+  return upcoming;
 }
