@@ -92,8 +92,12 @@ private:
   BlockVerdict judge(const Ranges &ranges);
   void finishSweep(const Ranges &ranges);
   Interval scan(const Indexed &value, const Ranges &ranges) {
-    return scanRange(context, value, ranges,
-                     getReadingStep(context, plan, value));
+    SmallVector<int64_t> widths = getReadingStep(context, plan, value);
+    // As with a bias whose heads lie together. One at a time, each element
+    // would wait for the one before.
+    if (llvm::product_of(widths) == 1)
+      widths = getReadingStep(context, plan, value, attention.keys.back());
+    return scanRange(context, value, ranges, widths);
   }
 
   TileContext &context;
