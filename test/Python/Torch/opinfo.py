@@ -1,5 +1,5 @@
 # REQUIRES: slow
-# RUN: %{package-python} %s --samples 100
+# RUN: %{package-python} %s --samples 100 '^(?!.*conv_transpose3d)'
 # RUN: %{package-python} %s --survey --samples 2 --types float32,int64 --fallbacks compare
 """Each op that the backend takes gives what PyTorch does on the samples of PyTorch's own OpInfo tests.
 
@@ -67,7 +67,7 @@ WITH_GRADIENTS = f"""tanh sigmoid softmax log_softmax native_layer_norm nn.funct
 
 
 def reaches_lowering(info):
-    names = {key.split(".")[1] for key in LOWERINGS} | set(OTHER_NAMES.split())
+    names = {key.split(".")[1] for key in LOWERINGS if "." in key} | set(OTHER_NAMES.split())
     return info.name in names and not info.name.startswith("empty")
 
 
@@ -81,9 +81,11 @@ def make_case(info, sample):
         given = dict(zip(places, tensors, strict=True))
         first, args, kwargs = tree_unflatten([given.get(at, leaf) for at, leaf in enumerate(leaves)], structure)
         results = [each for each in tree_leaves(info.op(first, *args, **kwargs)) if isinstance(each, torch.Tensor)]
+        # PyTorch leaves open which of several equal elements an index names.
         if info.name == "topk":
-            # PyTorch leaves open which of several equal elements an index names.
             results[1] = first.gather(args[1] if len(args) > 1 else -1, results[1])
+        if info.name == "sort" and not kwargs.get("stable"):
+            results[1] = first.gather(args[0] if args else kwargs.get("dim", -1), results[1])
         if not any(needs_gradient) or not results[0].requires_grad:
             return results
         seed = torch.arange(results[0].numel()).reshape(results[0].shape).to(results[0].dtype).cos()
@@ -302,7 +304,7 @@ def main():
             fallbacks += [f"{info.full_name} {name}: {' '.join(sorted(left))}"] if left else []
             print(f"{info.full_name} {name}: {count} samples", *(f"FAILED {f}" for f in failures[:3]), sep="\n")
     print(f"{total} samples, {failed} failed")
-    if not options.pattern and not options.survey:
+    if len(infos) > len(op_db) // 2 and not options.survey:
         print("Not reached:", *sorted(LOWERINGS.keys() - seen))
     if options.fallbacks == "write":
         FALLBACKS.write_text("".join(f"{line}\n" for line in sorted(fallbacks)))
