@@ -109,6 +109,8 @@ class Kernel:
         return [found[i] for i in range(len(self.manifest["dims"]))]
 
     def call(self, buffers, dims):
+        if self.caller:
+            return self.call_outside(buffers, dims)
         args = (ctypes.c_void_p * len(buffers))(*(buffer.address for buffer in buffers))
         return self.get_function()(args, (ctypes.c_int64 * len(dims))(*dims) if dims else None, None)
 
@@ -139,7 +141,7 @@ class Kernel:
         workspace_lines = -(-evaluate(self.manifest["workspace_bytes"], dims) // 64)
         buffers.append(GuardedArray((workspace_lines, 64), np.dtype(np.uint8)))
 
-        status = self.call_outside(buffers, dims) if self.caller else self.call(buffers, dims)
+        status = self.call(buffers, dims)
         assert status == 0, f"the kernel returned {status}"
 
         assert all((buffer.margin == POISON).all() for buffer in buffers), "wrote before an argument"

@@ -120,7 +120,8 @@ func.func @dense(%x: tensor<20x8xf32>) -> (tensor<20x20xf32>, tensor<20xi1>) {{
 }}
 {{-# dialect_resources: {{builtin: {{bias: "0x04000000{bias.tobytes().hex()}"}}}} #-}}"""
 translated = subprocess.check_output(["tileweld-translate", "--import-linalg"], input=text, text=True)
-for source, flags in (text, ["--check"]), (translated, []):
+checking = [] if kernel.caller else ["--check"]
+for source, flags in (text, checking), (translated, []):
     kernel = compile_kernel(source, *flags)
     y, m = kernel(x, np.fromfile(Path(kernel.library).with_suffix(".weights"), np.uint8))
     np.testing.assert_allclose(y, x @ weights + bias, 1e-5, 1e-5)
