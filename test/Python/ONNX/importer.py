@@ -153,13 +153,13 @@ def test_all_that_is_unsupported_is_listed():
             d = Identity (c)
             w = Concat <axis = 0> (v, x)
           }>
-          [differs] y = If (flag) <then_branch = t () => (float[?] p) { p = Concat <axis = 0> (a, a) },
-                                   else_branch = e () => (float[?] q) { q = Identity (a) }>
+          [fine] y = If (flag) <then_branch = t () => (float[?] p) { p = Concat <axis = 0> (a, a) },
+                                else_branch = e () => (float[?] q) { q = Identity (a) }>
           n = Shape (a)
           [guessed] u = Unsqueeze (a, n)
         }""")
     )
-    assert [line.split("'")[1] for line in message.splitlines()] == ["first", "grows", "differs"]
+    assert [line.split("'")[1] for line in message.splitlines()] == ["first", "grows"]
     assert "convert the model to 7" in refuse(parse("g (float[4] x) => (float[4] y) { y = Add (x, x) }", opset=6))
     assert "has no attribute 'beta'" in refuse(parse("g (float[4] x) => (float[4] y) { y = Elu <beta = 2.0> (x) }"))
 
