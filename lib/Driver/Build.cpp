@@ -3,12 +3,12 @@
 #include "Constants.h"
 #include "Launches.h"
 #include "State.h"
-#include "tileweld/Driver/FusionFacts.h"
 
 #include "tileweld/Dialect/TW/Loops.h"
 #include "tileweld/Dialect/TW/Model.h"
 #include "tileweld/Dialect/TW/ScheduleText.h"
 #include "tileweld/Driver/Compile.h"
+#include "tileweld/Driver/FusionFacts.h"
 #include "tileweld/Driver/Pipelines.h"
 #include "tileweld/Runtime/Seal.h"
 #include "tileweld/Schedule/TargetDescription.h"

@@ -109,8 +109,7 @@ static void padColumns(MatmulOp op, Value &weight, Panels &layout,
   int64_t columns = layout.columns.getFactor();
   int64_t terms = layout.terms.getFactor();
   int64_t bytes = getElementBytes(weight.getType());
-  int64_t width =
-      getRegisterColumns(target, columns, std::max<int64_t>(bytes, 4));
+  int64_t width = layout.getUsualWidth(target, weight.getType());
   if (columns % width == 0 || columns < kMinPanels * width ||
       terms < kMinTerms || columns * terms * bytes < kMinBytes)
     return;

@@ -15,9 +15,14 @@ static SmallVector<int64_t> getOrder(const Panels &layout) {
   return {0, 3, 1, 4, 2};
 }
 
+int64_t Panels::getUsualWidth(const TargetDescription &target,
+                              Type weight) const {
+  return getRegisterColumns(target, columns.estimate(),
+                            std::max<int64_t>(getElementBytes(weight), 4));
+}
+
 void Panels::chooseWidth(const TargetDescription &target, Type weight) {
-  width = getRegisterColumns(target, columns.estimate(),
-                             std::max<int64_t>(getElementBytes(weight), 4));
+  width = getUsualWidth(target, weight);
   if (!columns.divideExactly(width))
     width = columns;
 }

@@ -11,7 +11,10 @@ namespace tileweld {
 /// A weight is matrices of `terms` by `columns`, or the other way round. Its
 /// panels are matrices x columns/width x terms/group x width x group.
 struct Panels {
-  /// The micro-kernel's, if that divides the columns, and else all of them.
+  /// The micro-kernel's.
+  int64_t getUsualWidth(const TargetDescription &target,
+                        mlir::Type weight) const;
+  /// The usual one, if that divides the columns, and else all of them.
   void chooseWidth(const TargetDescription &target, mlir::Type weight);
   TensorExpr pack(TensorExpr weight) const;
   /// The weight's elements in their first order, but not in its shape.
